@@ -1,0 +1,50 @@
+# One set of flags for every target, so that they share the build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath
+
+# Both cloud SDKs would otherwise call the link-local metadata address.
+export AWS_EC2_METADATA_DISABLED := true
+export GCE_METADATA_HOST := 127.0.0.1:1
+
+# Where the linter and the peers are installed.
+ISOBAR_CACHE ?= $(HOME)/.cache/isobar
+export ISOBAR_CACHE
+# The folder that holds ingress-nginx-aws.yaml and guestbook.yaml.
+MANIFESTS ?= $(ISOBAR_CACHE)/manifests
+export ISOBAR_MANIFESTS := $(abspath $(MANIFESTS))
+
+# The benchmarks to run, as a pattern.
+ROW ?= .
+
+CONDA := $(ISOBAR_CACHE)/conda
+CONDA_PACKAGES := golangci-lint=2.12.2 kubernetes-client=1.34.3 kubernetes-server=1.34.3 \
+	kubernetes-helm=4.2.0 moto=5.1.22 flask flask-cors
+# Each of these modules names one peer in a tool directive.
+PEER_MODULES := $(dir $(wildcard e2e/peers/modules/*/go.mod))
+
+.PHONY: run build test lint test-peers peers bench
+
+run: build
+	bin/isobar up
+
+build:
+	go build -o bin/ ./cmd/...
+
+test:
+	go test ./...
+
+lint: $(CONDA)/bin/golangci-lint
+	go vet -tags peers ./...
+	$(CONDA)/bin/golangci-lint run
+
+test-peers: peers
+	go test -tags peers -timeout 20m ./e2e/peers/...
+
+bench: peers
+	go test -tags peers -p 1 -timeout 0 -run "^$$" -bench "$(ROW)" -benchtime 1x ./e2e/bench/...
+
+peers: build $(CONDA)/bin/golangci-lint
+	for module in $(PEER_MODULES); do GOBIN=$(ISOBAR_CACHE)/bin go -C $$module install tool || exit; done
+
+$(CONDA)/bin/golangci-lint:
+	micromamba create --yes --quiet --prefix $(CONDA) --channel conda-forge $(CONDA_PACKAGES)

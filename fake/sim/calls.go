@@ -1,0 +1,202 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/isobar-k8s/isobar/internal/loop"
+)
+
+// keptRecords bounds the log of a cluster that runs for ever. Counts are exact.
+const keptRecords = 10_000
+
+// ErrThrottled is the error of a call that a [Limit] turned away.
+var ErrThrottled = errors.New("rate limit exceeded")
+
+// Method is one method of a simulated API.
+type Method struct {
+	// Name is how faults and counts refer to it, such as "ec2:DescribeInstances".
+	Name  string
+	Write bool
+	// Latency passes before the call takes effect.
+	Latency time.Duration
+	// Limits must all have room for a call to pass.
+	Limits []Limit
+}
+
+// Counts are the calls since the start or the last reset. Reads and Writes
+// include the calls that failed or were throttled.
+type Counts struct {
+	Reads     int            `json:"reads"`
+	Writes    int            `json:"writes"`
+	Throttled int            `json:"throttled"`
+	ByCall    map[string]int `json:"byCall"`
+}
+
+// Record is one finished call.
+type Record struct {
+	Time  time.Time `json:"time"`
+	Call  string    `json:"call"`
+	Write bool      `json:"write,omitempty"`
+	Error string    `json:"error,omitempty"`
+}
+
+// Calls is the door to a simulated API. It counts and logs each call, and
+// applies rate limits, latency and faults.
+type Calls struct {
+	clock *Clock
+
+	mu      sync.Mutex
+	methods map[string]Method
+	faults  []Fault
+	cleared chan struct{}
+	counts  Counts
+	records []Record
+}
+
+// NewCalls returns a Calls with no methods.
+func NewCalls(clock *Clock) *Calls {
+	return &Calls{
+		clock:   clock,
+		methods: map[string]Method{},
+		cleared: make(chan struct{}),
+		counts:  Counts{ByCall: map[string]int{}},
+	}
+}
+
+// Declare adds methods, or replaces those of the same names.
+func (c *Calls) Declare(methods ...Method) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, method := range methods {
+		c.methods[method.Name] = method
+	}
+}
+
+// Serve runs effect as one call of a declared method. Besides effect's own
+// error it can give [ErrThrottled], an [*InjectedError] or the context's error.
+// A fault can run effect after Serve has returned, so effect must not use the
+// request or its writer.
+func Serve[T any](ctx context.Context, calls *Calls, method string, effect func() (T, error)) (T, error) {
+	var result T
+	call, err := calls.admit(method)
+	if err == nil {
+		result, err = run(ctx, calls.clock, call, effect)
+	}
+	calls.record(call.Method, err)
+	return result, err
+}
+
+// admitted is a call that has passed the rate limits.
+type admitted struct {
+	Method
+	fault   Fault
+	cleared <-chan struct{}
+}
+
+func (c *Calls) admit(name string) (admitted, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	method, declared := c.methods[name]
+	if !declared {
+		return admitted{Method: Method{Name: name}}, fmt.Errorf("the call %s is not simulated", name)
+	}
+	c.counts.ByCall[name]++
+	if method.Write {
+		c.counts.Writes++
+	} else {
+		c.counts.Reads++
+	}
+	now := c.clock.Now()
+	if slices.ContainsFunc(method.Limits, func(limit Limit) bool { return !limit.Available(now) }) {
+		c.counts.Throttled++
+		return admitted{Method: method}, ErrThrottled
+	}
+	for _, limit := range method.Limits {
+		limit.Take(now)
+	}
+	return admitted{Method: method, fault: c.hit(name), cleared: c.cleared}, nil
+}
+
+func run[T any](ctx context.Context, clock *Clock, call admitted, effect func() (T, error)) (T, error) {
+	var none T
+	fault := call.fault
+	if fault.OnHit != nil {
+		fault.OnHit()
+	}
+	// The caller of a failed call never learns how its effect went.
+	unheard := func() { _, _ = effect() }
+	if fault.Timing == Late {
+		clock.AfterFunc(fault.Delay, unheard)
+		return none, &InjectedError{Code: fault.Error}
+	}
+	if err := call.wait(ctx, clock); err != nil {
+		return none, err
+	}
+	if fault.Error == "" {
+		return effect()
+	}
+	if fault.Timing == After {
+		unheard()
+	}
+	return none, &InjectedError{Code: fault.Error}
+}
+
+// wait lets the stall and the latency pass. Only a stall ends with its caller:
+// a real cloud finishes the requests that it has accepted.
+func (call admitted) wait(ctx context.Context, clock *Clock) error {
+	if call.fault.Delay > 0 {
+		stall := clock.NewTimer(call.fault.Delay)
+		defer stall.Stop()
+		select {
+		case <-stall.C():
+		case <-call.cleared:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return loop.Sleep(context.WithoutCancel(ctx), clock, call.Latency)
+}
+
+func (c *Calls) record(method Method, err error) {
+	record := Record{Time: c.clock.Now(), Call: method.Name, Write: method.Write}
+	if err != nil {
+		record.Error = err.Error()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.records) == keptRecords {
+		c.records = c.records[1:]
+	}
+	c.records = append(c.records, record)
+}
+
+// Counts gives the counts so far.
+func (c *Calls) Counts() Counts {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts := c.counts
+	counts.ByCall = maps.Clone(counts.ByCall)
+	return counts
+}
+
+// Reset gives the counts so far and sets them to zero. The log stays.
+func (c *Calls) Reset() Counts {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts := c.counts
+	c.counts = Counts{ByCall: map[string]int{}}
+	return counts
+}
+
+// Log gives the latest calls, oldest first.
+func (c *Calls) Log() []Record {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.records)
+}
