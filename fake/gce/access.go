@@ -38,6 +38,8 @@ func (s *Simulator) newAccess(settings settings) (sim.Access, error) {
 			// Python's library probes this address before it uses the host.
 			{Name: "GCE_METADATA_IP", Value: host},
 			{Name: "GOOGLE_APPLICATION_CREDENTIALS", Value: "google-credentials.json", File: credentials},
+			// With this on, Go's library would show each token to Google's IAM API.
+			{Name: "GOOGLE_AUTH_TRUST_BOUNDARY_ENABLED", Value: "false"},
 			{Name: "GOOGLE_CLOUD_PROJECT", Value: Project},
 			{Name: "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE", Value: s.world.URL + rest.Prefix},
 			{Name: "CLOUDSDK_AUTH_ACCESS_TOKEN", Value: s.accounts.Token(identity.Controller)},
