@@ -1,0 +1,148 @@
+// Package leaks finds what a controller manager has left behind in the account.
+// It knows such things by the names and tags that Kubernetes on AWS gives them.
+package leaks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/isobar-k8s/isobar/fake/aws/internal/account"
+	"github.com/isobar-k8s/isobar/fake/aws/internal/balancing"
+	"github.com/isobar-k8s/isobar/fake/aws/internal/ec2"
+	"github.com/isobar-k8s/isobar/fake/aws/internal/elbv2"
+	"github.com/isobar-k8s/isobar/fake/sim"
+)
+
+const (
+	serviceTag = "kubernetes.io/service-name"
+	nlbRule    = "kubernetes.io/rule/nlb/"
+)
+
+// Inventory is what the account holds.
+type Inventory struct {
+	Cluster      string
+	Balancers    []balancing.View
+	TargetGroups []elbv2.GroupView
+	Groups       []*ec2.Group
+	Routes       []ec2.InstanceRoute
+}
+
+type search struct {
+	Inventory
+	// services are by the name of their load balancer.
+	services map[string]*v1.Service
+	// nodes are by name, and by instance ID.
+	nodes map[string]*v1.Node
+	// kept are the load balancers that are no leaks.
+	kept  map[*balancing.Balancer]bool
+	found []sim.Resource
+}
+
+// Find gives the cluster's resources that nothing alive accounts for.
+func Find(inventory Inventory, live sim.Live) []sim.Resource {
+	s := &search{Inventory: inventory, services: map[string]*v1.Service{}, nodes: map[string]*v1.Node{}, kept: map[*balancing.Balancer]bool{}}
+	for _, service := range live.Services {
+		name := "a" + strings.ReplaceAll(string(service.UID), "-", "")
+		s.services[name[:min(len(name), 32)]] = service
+	}
+	for _, node := range live.Nodes {
+		s.nodes[node.Name] = node
+		s.nodes[node.Spec.ProviderID[strings.LastIndex(node.Spec.ProviderID, "/")+1:]] = node
+	}
+	s.balancers()
+	s.securityGroups(s.targetGroups())
+	s.routes()
+	return s.found
+}
+
+func (s *search) report(kind, format string, args ...any) {
+	s.found = append(s.found, sim.Resource{Kind: kind, Name: fmt.Sprintf(format, args...)})
+}
+
+func (s *search) madeForService(tags account.Tags) bool {
+	return tags.OfCluster(s.Cluster) && tags[serviceTag] != ""
+}
+
+func (s *search) nodeOf(instance *ec2.Instance) *v1.Node {
+	return cmp.Or(s.nodes[instance.ID], s.nodes[instance.Hostname])
+}
+
+func (s *search) balancers() {
+	for _, view := range s.Balancers {
+		service := s.services[view.Name]
+		switch {
+		case !s.madeForService(view.Tags):
+			s.kept[view.Balancer] = true
+		case service == nil || servedElsewhere(service, view.DNSName):
+			s.report("load balancer", "%s (%s)", view.Name, view.Tags[serviceTag])
+		default:
+			s.kept[view.Balancer] = true
+			s.targets(view)
+		}
+	}
+}
+
+// servedElsewhere is true for what a change of type left behind.
+func servedElsewhere(service *v1.Service, hostname string) bool {
+	ingress := service.Status.LoadBalancer.Ingress
+	return len(ingress) > 0 && ingress[0].Hostname != hostname
+}
+
+func (s *search) targets(view balancing.View) {
+	seen := map[*ec2.Instance]bool{}
+	for _, target := range view.Targets {
+		if instance := target.Instance; s.nodeOf(instance) == nil && !seen[instance] {
+			seen[instance] = true
+			s.report("target", "%s of %s", instance.ID, view.Name)
+		}
+	}
+}
+
+// targetGroups gives the ports that the remaining groups use on their instances.
+func (s *search) targetGroups() (ports map[int32]bool) {
+	ports = map[int32]bool{}
+	for _, group := range s.TargetGroups {
+		if s.kept[group.Balancer] {
+			ports[group.Port], ports[group.CheckPort] = true, true
+		} else if s.madeForService(group.Tags) {
+			s.report("target group", "%s (%s)", group.Name, group.Tags[serviceTag])
+		}
+	}
+	return ports
+}
+
+// securityGroups judges a rule for network load balancers by its port, because
+// one rule can serve several and names only one.
+func (s *search) securityGroups(ports map[int32]bool) {
+	attached := map[*ec2.Group]bool{}
+	for balancer := range s.kept {
+		for _, group := range balancer.Groups {
+			attached[group] = true
+		}
+	}
+	for _, group := range s.Groups {
+		if !attached[group] && group.Tags.OfCluster(s.Cluster) && strings.HasPrefix(group.Name, "k8s-") {
+			s.report("security group", "%s (%s)", group.Name, group.ID)
+		}
+		for _, rule := range group.Rules() {
+			needed := ports[rule.From] || (rule.Protocol == "icmp" && len(ports) > 0)
+			if strings.HasPrefix(rule.Description, nlbRule) && !needed {
+				s.report("security group rule", "%s in %s (%s)", rule.Match, group.ID, rule.Description)
+			}
+		}
+	}
+}
+
+func (s *search) routes() {
+	for _, route := range s.Routes {
+		node := s.nodeOf(route.Instance)
+		wanted := node != nil && slices.Contains(append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...), route.Destination.String())
+		if !wanted && route.Instance.Tags.OfCluster(s.Cluster) {
+			s.report("route", "%s to %s in %s", route.Destination, route.Instance.ID, route.Table)
+		}
+	}
+}
