@@ -1,0 +1,213 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/klog/v2"
+
+	"github.com/isobar-k8s/isobar/cloudprovider"
+)
+
+// operation is one turn of work on one load balancer.
+type operation struct {
+	*Controller
+	lb *balancer
+	// gone is true if the Service has been removed, so that only Events can be written.
+	gone bool
+	// planned are the backends that the ensure was planned with.
+	planned *backendSet
+	// parent has no deadline, so that a timeout can still be reported.
+	parent context.Context
+}
+
+func (op *operation) object() string {
+	return "Service " + op.lb.known.Namespace + "/" + op.lb.known.Name
+}
+
+func (op *operation) event(reason, message string) {
+	op.env.Events.Event(op.lb.latest, v1.EventTypeNormal, reason, message)
+}
+
+func (op *operation) ensure(ctx context.Context) {
+	lb := op.lb
+	steps, err := op.planEnsure(ctx)
+	if err != nil {
+		op.fail(err)
+		return
+	}
+	changes := steps.cloud.Changes()
+	if len(changes) == 0 {
+		lb.inherited = false
+	}
+	drifted := len(changes) > 0 && !lb.unapplied && lb.backends == op.planned
+	if drifted && !op.noteDrift(changes) {
+		op.succeed(steps.cloud)
+		return
+	}
+
+	// Another controller's load balancer has no status here, and gets no Events.
+	busy := steps.cloud.Status != nil && len(steps.describe().Changes()) > 0
+	if busy {
+		op.event("EnsuringLoadBalancer", "Ensuring load balancer")
+		op.warnIfNoBackends(op.planned)
+	}
+	lb.backends = op.planned
+	if err = op.store(ctx, steps.claim()); err == nil {
+		err = op.apply(ctx, steps.cloud)
+	}
+	if err == nil {
+		err = op.store(ctx, steps.record())
+	}
+	if err != nil {
+		op.fail(err)
+		return
+	}
+	if busy {
+		op.event("EnsuredLoadBalancer", "Ensured load balancer")
+	}
+	if drifted {
+		op.metrics.drift.WithLabelValues("repaired").Inc()
+	}
+	op.succeed(steps.cloud)
+}
+
+// noteDrift tells the user what an audit found, and reports whether to repair it.
+func (op *operation) noteDrift(changes []*cloudprovider.Change) (repair bool) {
+	const shown = 5
+	var texts []string
+	for _, change := range changes[:min(len(changes), shown)] {
+		texts = append(texts, change.String())
+	}
+	err := fmt.Errorf("the load balancer was changed in the cloud, and needs: %s", strings.Join(texts, "; "))
+	if op.opts.ReportDrift {
+		op.metrics.drift.WithLabelValues("reported").Inc()
+		err = cloudprovider.WithRemedy(err, "undo the change, edit the Service, or run with --drift=repair")
+	}
+	op.env.Warn(op.lb.latest, "LoadBalancerDrifted", err)
+	return !op.opts.ReportDrift
+}
+
+// updateBackends takes the cheap path, and reports whether an ensure must follow.
+func (op *operation) updateBackends(ctx context.Context) (ensure bool) {
+	lb, backends := op.lb, op.backends.current()
+	if backends == lb.backends {
+		return false
+	}
+	if len(lb.latest.Status.LoadBalancer.Ingress) == 0 {
+		// There may be nothing to update, but a lack of Nodes may be why.
+		return lb.backends == nil || len(lb.backends.nodes) == 0 || lb.failures == 0
+	}
+	start := op.env.Clock.Now()
+	plan, err := op.cloud.PlanBackends(ctx, lb.latest, backends.nodes)
+	if err == nil {
+		op.warnIfNoBackends(backends)
+		err = op.apply(ctx, plan)
+	}
+	lb.backends = backends
+	if errors.Is(err, cloudprovider.ErrHandledElsewhere) || op.parent.Err() != nil {
+		return false
+	}
+	op.metrics.observeBackendUpdate(op.env.Clock.Since(start), err)
+	if err != nil {
+		if !errors.Is(err, cloudprovider.ErrPending) {
+			op.env.Warn(lb.latest, "UpdateLoadBalancerFailed", err)
+		}
+		lb.unapplied = true
+		return lb.failures == 0
+	}
+	if len(plan.Changes()) > 0 {
+		op.event("UpdatedLoadBalancer", "Updated load balancer with new hosts")
+	}
+	op.scheduleRecheck(plan)
+	return false
+}
+
+func (op *operation) warnIfNoBackends(backends *backendSet) {
+	if len(backends.nodes) == 0 {
+		op.env.Warn(op.lb.latest, "UnAvailableLoadBalancer", cloudprovider.WithRemedy(errors.New("no Node can be a backend"),
+			"add Nodes, or remove their label "+v1.LabelNodeExcludeBalancers))
+	}
+}
+
+// cleanUp reports whether the load balancer is gone and the Service released.
+func (op *operation) cleanUp(ctx context.Context) bool {
+	// Reads from before this moment may have missed a create that was under way.
+	planned := op.env.Clock.Now()
+	steps, err := op.planCleanup(ctx)
+	if err == nil {
+		if len(steps.cloud.Changes()) > 0 {
+			op.event("DeletingLoadBalancer", "Deleting load balancer")
+		}
+		err = op.apply(ctx, steps.cloud)
+	}
+	if err != nil {
+		op.fail(err)
+		return false
+	}
+	if settled := op.createsSettled(); planned.Before(settled) {
+		op.event("AwaitingLoadBalancerCleanup", fmt.Sprintf("An unanswered create may still take effect; looking again in %s", settled.Sub(planned).Round(time.Second)))
+		op.lb.due = settled
+		return false
+	}
+	if err := op.store(ctx, steps.record()); err != nil && !apierrors.IsNotFound(err) {
+		op.fail(err)
+		return false
+	}
+	op.event("DeletedLoadBalancer", "Deleted load balancer")
+	return true
+}
+
+// createsSettled is the time from which finding nothing proves that there is nothing.
+func (op *operation) createsSettled() time.Time {
+	if takenOver := op.started.Add(op.traits.CreateWindow); op.lb.inherited && takenOver.After(op.lb.createsEnd) {
+		return takenOver
+	}
+	return op.lb.createsEnd
+}
+
+func (op *operation) apply(ctx context.Context, plan *cloudprovider.Plan) error {
+	for _, change := range plan.Changes() {
+		klog.FromContext(ctx).V(2).Info("Changing the cloud", "service", klog.KObj(op.lb.known), "change", change.String())
+	}
+	err := plan.Apply(ctx)
+	if failed, ok := errors.AsType[*cloudprovider.ApplyError](err); ok && failed.CreateUnknown {
+		op.lb.createsEnd = op.env.Clock.Now().Add(op.traits.CreateWindow)
+	}
+	for _, warning := range slices.Compact(plan.Warnings()) {
+		op.env.Events.Event(op.lb.latest, v1.EventTypeWarning, warning.Reason, warning.Message)
+	}
+	return err
+}
+
+func (op *operation) succeed(plan *cloudprovider.Plan) {
+	op.lb.failures, op.lb.unapplied, op.lb.due = 0, false, op.nextAudit()
+	op.scheduleRecheck(plan)
+}
+
+// nextAudit is spread at random, so that Services ensured together part ways.
+func (op *operation) nextAudit() time.Time {
+	period := op.opts.AuditPeriod
+	if period <= 0 {
+		return time.Time{}
+	}
+	return op.env.Clock.Now().Add(period - rand.N(period/2+1))
+}
+
+func (op *operation) scheduleRecheck(plan *cloudprovider.Plan) {
+	delay, wanted := plan.Recheck()
+	if !wanted {
+		return
+	}
+	op.lb.unapplied = true
+	if at := op.env.Clock.Now().Add(delay); op.lb.due.IsZero() || at.Before(op.lb.due) {
+		op.lb.due = at
+	}
+}
