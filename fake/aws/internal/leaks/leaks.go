@@ -106,9 +106,11 @@ func (s *search) targets(view balancing.View) {
 func (s *search) targetGroups() (ports map[int32]bool) {
 	ports = map[int32]bool{}
 	for _, group := range s.TargetGroups {
-		if s.kept[group.Balancer] {
+		switch {
+		case !s.madeForService(group.Tags):
+		case s.kept[group.Balancer]:
 			ports[group.Port], ports[group.CheckPort] = true, true
-		} else if s.madeForService(group.Tags) {
+		default:
 			s.report("target group", "%s (%s)", group.Name, group.Tags[serviceTag])
 		}
 	}
