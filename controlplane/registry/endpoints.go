@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/generic"
 	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
@@ -58,7 +59,11 @@ func (r Resource[T]) open(env *Env, rules strategy[T]) (*Store[T], error) {
 	if r.TTL > 0 {
 		store.TTLFunc = func(runtime.Object, uint64, bool) (uint64, error) { return uint64(r.TTL.Seconds()), nil }
 	}
-	err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: env.Storage, AttrFunc: r.attributes})
+	fields := storage.IndexerFuncs{}
+	for name, value := range r.Fields {
+		fields[name] = func(obj runtime.Object) string { return value(obj.(T)) }
+	}
+	err := store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: env.Storage, AttrFunc: r.attributes, TriggerFunc: fields})
 	return &Store[T]{Generic: store, REST: store, scheme: env.Scheme}, err
 }
 

@@ -3,12 +3,15 @@ package registry
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/conversion"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
 
 // NewScheme gives the types, defaults and conversions of the definitions.
@@ -49,6 +52,13 @@ func addTypes(scheme *runtime.Scheme, version schema.GroupVersion, types ...runt
 		metav1.AddToGroupVersion(scheme, version)
 	}
 	scheme.AddKnownTypes(version, types...)
+	// Admission converts between a served type and its internal version, even when they are one type.
+	for _, obj := range types {
+		utilruntime.Must(scheme.AddConversionFunc(obj, obj, func(in, out any, _ conversion.Scope) error {
+			reflect.ValueOf(out).Elem().Set(reflect.ValueOf(in.(runtime.Object).DeepCopyObject()).Elem())
+			return nil
+		}))
+	}
 }
 
 func addDefault[T Object](scheme *runtime.Scheme, fill func(T)) {

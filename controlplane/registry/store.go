@@ -53,9 +53,19 @@ func (s *Store[T]) List(ctx context.Context, namespace string) ([]T, error) {
 	return items, err
 }
 
-// Watch follows the objects of all namespaces, starting with those that exist. They are shared too.
+// Watch follows the objects of all namespaces, starting with those that exist, until ctx ends
+// or the store ends the watch. The caller must drain the channel.
 func (s *Store[T]) Watch(ctx context.Context) (watch.Interface, error) {
-	return s.REST.Watch(s.scope(ctx, ""), &internalversion.ListOptions{})
+	events, err := s.REST.Watch(s.scope(ctx, ""), &internalversion.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return watch.Filter(events, func(event watch.Event) (watch.Event, bool) {
+		if cacheable, ok := event.Object.(runtime.CacheableObject); ok {
+			event.Object = cacheable.GetObject()
+		}
+		return event, true
+	}), nil
 }
 
 // Create defaults, validates and stores an object. It changes obj.

@@ -14,6 +14,10 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
+// typeMetaField is made equal on update: conversion sets and clears it at will, and a difference
+// would hide from the generic store that an apply changed nothing.
+const typeMetaField = "TypeMeta"
+
 // strategy adapts a [Resource] to the create, update and delete strategies of the generic store.
 type strategy[T Object] struct {
 	runtime.ObjectTyper
@@ -48,6 +52,7 @@ func (s strategy[T]) PrepareForCreate(ctx context.Context, obj runtime.Object) {
 
 func (s strategy[T]) PrepareForUpdate(ctx context.Context, obj, old runtime.Object) {
 	r := s.resource
+	restoreField(obj, old, typeMetaField)
 	if r.Status != nil {
 		restoreField(obj, old, "Status")
 	}
@@ -121,6 +126,7 @@ type partStrategy[T Object] struct {
 func (s partStrategy[T]) AllowCreateOnUpdate(context.Context) bool { return false }
 
 func (s partStrategy[T]) PrepareForUpdate(ctx context.Context, obj, old runtime.Object) {
+	restoreField(obj, old, typeMetaField)
 	if s.part.Prepare != nil {
 		s.part.Prepare(ctx, obj.(T), old.(T))
 	}
