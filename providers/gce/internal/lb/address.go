@@ -1,0 +1,232 @@
+package lb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
+	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
+	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+)
+
+const (
+	defaultTier = "PREMIUM"
+	// sharedPurpose lets several internal rules use one address.
+	sharedPurpose = "SHARED_LOADBALANCER_VIP"
+)
+
+// front is a load balancer's IP and rules.
+//
+// A rule's IP is ephemeral, and goes with the rule. So whenever a rule is made,
+// the IP is first reserved as an address named after the load balancer. That
+// hold ends only once the rules are right: after any failure, the next plan
+// finds the IP by its name. Two rules can share only a reserved IP, so a Service
+// with both protocols keeps its hold.
+type front struct {
+	*job
+	want  *spec.Spec
+	rules []*pb.ForwardingRule
+	ip    *parts.IP
+	// tier is that of the IP, and is empty for an internal one.
+	tier string
+
+	// outdated are the rules to delete, with the reason. Missing are those to make.
+	outdated map[string]string
+	missing  []*pb.ForwardingRule
+
+	// hold is the address to reserve, if any, in place of any that is held.
+	hold *pb.Address
+	// wish is an IP that the hold takes if it is still free.
+	wish string
+	// keep is true if the hold outlasts the plan.
+	keep bool
+}
+
+// chooseFront decides on the IP: the one asked for, else the one in use, else
+// the one that was held or last shown, else a new one.
+func (j *job) chooseFront(ctx context.Context, want *spec.Spec, target parts.Target, lastIP string) (*front, error) {
+	f := &front{job: j, want: want, rules: target.Rules(), ip: &parts.IP{}}
+	var heldIP string
+	if j.held != nil && f.suitsAddress(j.held) {
+		if heldIP = j.held.GetAddress(); heldIP == "" {
+			return nil, cloudprovider.Pending(api.BusyDelay, errors.New("the IP is still being reserved"))
+		}
+	}
+	serving := f.serving()
+	f.ip.Value = cmp.Or(want.IP, serving.GetIPAddress(), heldIP)
+	f.compareRules(target.Displaces())
+	if len(f.missing) == 0 && !want.Mixed() || want.Scheme == spec.Internal && f.subnet() == "" {
+		return f, nil
+	}
+	if f.ip.Value == "" && len(j.HaveRules) == 0 {
+		if err := f.recall(ctx, lastIP); err != nil {
+			return nil, err
+		}
+	}
+	return f, f.chooseHold(ctx, serving)
+}
+
+func (f *front) subnet() string { return f.rules[0].GetSubnetwork() }
+
+// suits reports whether an IP of this kind can serve the wanted rules.
+func (f *front) suits(scheme spec.Scheme, tier, subnet string) bool {
+	return scheme == f.want.Scheme && (f.want.Tier == "" || tier == f.want.Tier) && (f.subnet() == "" || api.Partial(subnet) == f.subnet())
+}
+
+func (f *front) suitsAddress(address *pb.Address) bool {
+	return f.suits(cmp.Or(spec.Scheme(address.GetAddressType()), spec.External), address.GetNetworkTier(), address.GetSubnetwork())
+}
+
+// serving gives a rule whose IP can stay, or nil.
+func (f *front) serving() *pb.ForwardingRule {
+	for _, name := range f.Names.Rules() {
+		if rule := f.HaveRules[name]; rule != nil && f.suits(schemeOf(rule), rule.GetNetworkTier(), rule.GetSubnetwork()) {
+			return rule
+		}
+	}
+	return nil
+}
+
+// recall goes back to the IP in the Service's status when no rule or hold is
+// left to tell it: a user's address is never held, and rules get deleted by hand.
+func (f *front) recall(ctx context.Context, lastIP string) error {
+	if ip, err := netip.ParseAddr(lastIP); err != nil || !ip.Is4() {
+		return nil //nolint:nilerr // There is nothing to go back to.
+	}
+	owner, err := f.ownerOf(ctx, lastIP)
+	switch {
+	case owner != nil && f.suitsAddress(owner) && !isHold(owner):
+		f.ip.Value = lastIP
+	case owner == nil && f.want.Scheme == spec.Internal:
+		f.wish = lastIP
+	}
+	return err
+}
+
+// isHold reports whether an address is some load balancer's hold.
+func isHold(address *pb.Address) bool { return lbName.MatchString(address.GetName()) }
+
+// ownerOf gives the address that reserves an IP, or nil.
+func (f *front) ownerOf(ctx context.Context, ip string) (*pb.Address, error) {
+	if ip == "" {
+		return nil, nil
+	} else if f.held.GetAddress() == ip {
+		return f.held, nil
+	}
+	listed, err := f.addresses.List(ctx, "address eq "+ip)
+	// Another network can have the same internal IP.
+	at := slices.IndexFunc(listed, func(address *pb.Address) bool {
+		return address.GetAddress() == ip && (f.want.Scheme == spec.External || f.suitsAddress(address))
+	})
+	if at < 0 {
+		return nil, err
+	}
+	return listed[at], nil
+}
+
+// chooseHold decides what must be reserved before rules are deleted or made.
+func (f *front) chooseHold(ctx context.Context, serving *pb.ForwardingRule) error {
+	ip := f.ip.Value
+	owner, err := f.ownerOf(ctx, ip)
+	if err != nil {
+		return err
+	}
+	if f.want.Scheme == spec.External {
+		f.tier = cmp.Or(f.want.Tier, owner.GetNetworkTier(), serving.GetNetworkTier(), defaultTier)
+	}
+	switch {
+	case owner != nil && owner != f.held:
+		return f.useTheirs(ctx, owner, serving)
+	case owner != nil && f.suitsAddress(owner) && f.canShare(owner):
+	case ip == "" || ip == serving.GetIPAddress() || f.want.Scheme == spec.Internal:
+		f.hold = f.address(ip, f.tier)
+	default:
+		return cloudprovider.WithRemedy(
+			fmt.Errorf("spec.loadBalancerIP %s is not a reserved %s address in %s", ip, f.tier, f.Cluster.Region),
+			"reserve it with gcloud compute addresses create --region "+f.Cluster.Region+", or remove the field")
+	}
+	f.keep = f.want.Mixed()
+	return nil
+}
+
+func (f *front) canShare(address *pb.Address) bool {
+	return !f.want.Mixed() || f.want.Scheme == spec.External || address.GetPurpose() == sharedPurpose
+}
+
+// useTheirs checks a user's address. The IP that it replaces is held until the
+// new rule exists, so that a failed edit can be taken back.
+func (f *front) useTheirs(ctx context.Context, owner *pb.Address, serving *pb.ForwardingRule) error {
+	switch {
+	case !f.suitsAddress(owner):
+		return cloudprovider.WithRemedy(
+			fmt.Errorf("address %s (%s) is %s and %s, but the Service needs one that is %s and %s", owner.GetName(), owner.GetAddress(),
+				cmp.Or(owner.GetAddressType(), string(spec.External)), owner.GetNetworkTier(), f.want.Scheme, f.tier),
+			"change spec.loadBalancerIP or the annotation cloud.google.com/network-tier")
+	case !f.canShare(owner):
+		return cloudprovider.WithRemedy(fmt.Errorf("address %s (%s) cannot serve both TCP and UDP", owner.GetName(), owner.GetAddress()),
+			"reserve it with --purpose "+sharedPurpose)
+	case serving == nil || serving.GetIPAddress() == owner.GetAddress():
+		return nil
+	}
+	reserved, err := f.ownerOf(ctx, serving.GetIPAddress())
+	if reserved == nil {
+		f.hold = f.address(serving.GetIPAddress(), serving.GetNetworkTier())
+	}
+	return err
+}
+
+func (f *front) address(ip, tier string) *pb.Address {
+	address := &pb.Address{Name: &f.Names.LB, Description: new(spec.Description(f.want.Service)), Address: api.Optional(ip)}
+	if f.want.Scheme == spec.Internal {
+		address.AddressType, address.Subnetwork, address.Purpose = new(string(spec.Internal)), new(f.subnet()), new(sharedPurpose)
+	} else {
+		address.NetworkTier = api.Optional(tier)
+	}
+	return address
+}
+
+func (f *front) planHold(after []*parts.Change) {
+	if f.hold == nil {
+		return
+	}
+	replaced := parts.Delete(f.Job, f.addresses, f.held, after...)
+	f.ip.Secured = f.Add(parts.Change{
+		Verb: cloudprovider.Create, Resource: f.addresses.Describe(f.Names.LB),
+		Detail: "hold " + cmp.Or(f.hold.GetAddress(), f.wish, "a new IP"), Do: f.reserve,
+	}, replaced)
+}
+
+func (f *front) reserve(ctx context.Context) error {
+	var err error
+	if f.wish != "" {
+		err = f.addresses.Insert(ctx, f.address(f.wish, f.tier))
+	}
+	if f.wish == "" || api.IsInvalid(err) || api.IsTaken(err) {
+		err = f.addresses.Insert(ctx, f.hold)
+	}
+	if err != nil {
+		return err
+	}
+	f.held, err = readBack(ctx, f.addresses, f.Names.LB)
+	if f.ip.Value == "" {
+		f.ip.Value = f.held.GetAddress()
+	}
+	return err
+}
+
+func (f *front) planRelease(after []*parts.Change) {
+	if f.keep || f.hold == nil && f.held == nil {
+		return
+	}
+	f.Add(parts.Change{
+		Verb: cloudprovider.Delete, Resource: f.addresses.Describe(f.Names.LB), Detail: "end the hold; the rule keeps its IP",
+		Do: func(ctx context.Context) error { return f.addresses.Delete(ctx, f.held) },
+	}, append([]*parts.Change{f.ip.Secured}, after...)...)
+}

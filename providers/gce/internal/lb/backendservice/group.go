@@ -1,0 +1,140 @@
+package backendservice
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
+	"github.com/isobar-k8s/isobar/providers/gce/internal/instances"
+	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
+	"github.com/isobar-k8s/isobar/providers/internal/batch"
+)
+
+// roster is the VMs that one zone's group should hold. A recreated VM has left
+// its group under an unchanged link, and makes a new roster too.
+type roster struct {
+	vms []*instances.VM
+	// links are sorted.
+	links []string
+}
+
+// group is the instance group of one zone, which all internal load balancers share.
+type group struct {
+	in   api.InstanceGroups
+	name string
+	read func(context.Context) (membership, error)
+
+	mu sync.Mutex
+	// wanted is the roster of the newest plan. A slow Service's change works
+	// towards it too, and so cannot undo a faster one's.
+	wanted *roster
+	// holds is the roster that the group is known to match, if any.
+	holds *roster
+	// writes counts the beginnings and ends of writes, so it is odd during one.
+	writes int
+}
+
+type membership struct {
+	exists bool
+	links  []string
+}
+
+func newGroup(in api.InstanceGroups, name string) *group {
+	return &group{in: in, name: name, read: batch.Shared(func(ctx context.Context) (membership, error) {
+		links, exists, err := in.Members(ctx, name)
+		slices.Sort(links)
+		return membership{exists: exists, links: links}, err
+	})}
+}
+
+func (g *group) link() string { return g.in.Link(g.name) }
+
+// plan gives the change that makes the group hold want, or nil. With trust, a
+// group that was last seen to hold it is not read.
+func (g *group) plan(ctx context.Context, job *parts.Job, want *roster, trust bool) (*parts.Change, error) {
+	g.mu.Lock()
+	g.wanted = want
+	held, writes := g.holds == want, g.writes
+	g.mu.Unlock()
+	if trust && held {
+		return nil, nil
+	}
+	have, err := g.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	turnover := parts.Compare(have.links, want.links)
+	if quiet := g.note(writes, want, turnover.Empty()); quiet && turnover.Empty() {
+		return nil, nil
+	}
+	change := &parts.Change{
+		Verb: cloudprovider.Update, Resource: g.in.Describe(g.name), Detail: turnover.String(),
+		Do: func(ctx context.Context) error {
+			return job.Tolerate(job.Shared.Write(ctx, g.link(), func(ctx context.Context) error { return g.sync(ctx, job.Env) }))
+		},
+	}
+	if !have.exists && len(want.links) > 0 {
+		change.Verb = cloudprovider.Create
+	}
+	return change, nil
+}
+
+// note records what a read found, and reports whether no write overlapped it.
+func (g *group) note(writesBefore int, want *roster, matches bool) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.writes != writesBefore || g.writes%2 == 1 {
+		return false
+	}
+	if g.holds = nil; matches {
+		g.holds = want
+	}
+	return true
+}
+
+func (g *group) sync(ctx context.Context, env *parts.Env) error {
+	g.mu.Lock()
+	want := g.wanted
+	if g.holds == want {
+		g.mu.Unlock()
+		return nil
+	}
+	g.holds = nil
+	g.writes++
+	g.mu.Unlock()
+
+	err := g.write(ctx, env, want)
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.writes++; err == nil {
+		g.holds = want
+	}
+	return err
+}
+
+// write removes before it adds, because a group can be full.
+func (g *group) write(ctx context.Context, env *parts.Env, want *roster) error {
+	have, err := g.read(ctx)
+	if err == nil && !have.exists && len(want.links) > 0 {
+		err = g.in.Insert(ctx, &pb.InstanceGroup{Name: &g.name})
+	}
+	if err != nil {
+		return err
+	}
+	turnover := parts.Compare(have.links, want.links)
+	removed := env.SendAll(ctx, turnover.Remove, func(ctx context.Context, vms []string) error { return g.in.Remove(ctx, g.name, vms) })
+	added := env.SendAll(ctx, turnover.Add, func(ctx context.Context, vms []string) error { return g.in.Add(ctx, g.name, vms) })
+	return parts.Worst(removed, added)
+}
+
+// forget is for a group that may be deleted.
+func (g *group) forget() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.holds = nil
+}

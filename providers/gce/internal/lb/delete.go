@@ -1,0 +1,95 @@
+package lb
+
+import (
+	"context"
+	"errors"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
+	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+)
+
+// PlanDelete implements [cloudprovider.LoadBalancers].
+func (p *Planner) PlanDelete(ctx context.Context, svc *v1.Service) (*cloudprovider.Plan, error) {
+	j, err := p.begin(ctx, cloudprovider.LoadBalancerName(svc))
+	if err != nil {
+		return nil, err
+	}
+	signs := j.mayHave(svc, spec.External) || j.mayHave(svc, spec.Internal)
+	// An annotation that does not parse still leaves a scheme to go by.
+	scheme, err := spec.SchemeOf(svc)
+	if rule := j.HaveRules[j.Names.LB]; !signs &&
+		(errors.Is(err, cloudprovider.ErrHandledElsewhere) || isTheirs(rule) || p.leftToOthers(svc, scheme, rule)) {
+		return nil, errLeftToIngressGCE
+	}
+	return p.planDelete(ctx, j, func(scheme spec.Scheme) bool { return !signs || j.mayHave(svc, scheme) })
+}
+
+// PlanDeleteListed implements [cloudprovider.LoadBalancerLister].
+func (p *Planner) PlanDeleteListed(ctx context.Context, lb cloudprovider.LoadBalancer) (*cloudprovider.Plan, error) {
+	if !lbName.MatchString(lb.Name) {
+		return nil, cloudprovider.Invalid("%q is not the name of a Service's load balancer", lb.Name)
+	}
+	j, err := p.begin(ctx, lb.Name)
+	if err != nil {
+		return nil, err
+	}
+	if isTheirs(j.HaveRules[lb.Name]) {
+		return nil, errLeftToIngressGCE
+	}
+	return p.planDelete(ctx, j, func(spec.Scheme) bool { return true })
+}
+
+// planDelete deletes the parts of both schemes, because a create can land after
+// a change of scheme. It needs no permission for a scheme that is not expected.
+func (p *Planner) planDelete(ctx context.Context, j *job, expected func(spec.Scheme) bool) (*cloudprovider.Plan, error) {
+	p.served.Forget(j.Names.LB)
+	if err := j.Shared.Claim(ctx, j.Names.LB); err != nil {
+		return nil, err
+	}
+	remains := make([]parts.Retirer, len(spec.Schemes()))
+	reads := []func(context.Context) error{j.readFirewalls}
+	for i, scheme := range spec.Schemes() {
+		reads = append(reads, func(ctx context.Context) error {
+			found, err := p.kinds[scheme].Remains(ctx, j.Job, expected(scheme))
+			if err == nil {
+				remains[i] = found
+			} else if expected(scheme) || !errors.Is(err, cloudprovider.ErrNotPermitted) {
+				return err
+			}
+			return nil
+		})
+	}
+	if err := together(ctx, reads...); err != nil {
+		return nil, err
+	}
+	detached := j.planDeleteFront()
+	for _, found := range remains {
+		if found == nil {
+			continue
+		}
+		if err := found.Retire(ctx, detached); err != nil {
+			return nil, err
+		}
+	}
+	return j.Plan, nil
+}
+
+// planDeleteFront gives the changes after which no rule is left.
+func (j *job) planDeleteFront() []*parts.Change {
+	var detached []*parts.Change
+	for _, name := range j.Names.Rules() {
+		if rule := j.HaveRules[name]; rule != nil && !isTheirs(rule) {
+			deletion := parts.Deletion(j.Rules, rule)
+			deletion.Disruptive = true
+			detached = append(detached, j.Add(deletion))
+		}
+	}
+	parts.Delete(j.Job, j.addresses, j.held, detached...)
+	for _, name := range append(j.Names.FormerFirewalls(), j.Names.Firewall()) {
+		j.DeleteFirewall(name)
+	}
+	return detached
+}
