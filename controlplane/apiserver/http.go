@@ -81,7 +81,8 @@ func (a *assembly) filters(handler http.Handler) http.Handler {
 	handler = filters.WithCacheControl(handler)
 	handler = filters.WithRequestInfo(handler, resolver)
 	handler = filters.WithRequestReceivedTimestamp(handler)
-	return serverfilters.WithPanicRecovery(handler, resolver)
+	handler = serverfilters.WithPanicRecovery(handler, resolver)
+	return filters.WithAuditInit(handler) // nothing is audited, but the handlers need its context
 }
 
 func exceptLoopback(wrapped, plain http.Handler) http.Handler {
