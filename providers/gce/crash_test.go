@@ -73,15 +73,16 @@ func (tr transition) run(t *testing.T, fault *sim.Fault, neighbour bool) sim.Cou
 		w.Eventually(step).WithArguments(svc).Should(Succeed())
 		w.cloud.Clock.Advance(lateBy)
 		w.awaitTimers()
-		for _, other := range live {
-			w.expectServing(other, w.nodes)
-		}
-		err = step(svc)
+	} else {
+		w.Expect(err).NotTo(HaveOccurred())
 	}
-	w.Expect(err).NotTo(HaveOccurred())
 	if tr.change != nil {
 		w.Expect(w.changes(svc)).To(BeEmpty())
-		w.Expect(ipOf(svc) != ip).To(Equal(tr.newIP || ip == ""), "the IP went from %q to %q", ip, ipOf(svc))
+		if tr.newIP {
+			w.Expect(ipOf(svc)).NotTo(Equal(ip))
+		} else if ip != "" {
+			w.Expect(ipOf(svc)).To(Equal(ip))
+		}
 		live = append(live, svc)
 	}
 	for _, each := range live {

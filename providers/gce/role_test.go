@@ -44,11 +44,11 @@ func tour(t *testing.T, permissions []string) []simgce.Denial {
 			func() error { return w.remove(svc) })
 	}
 	for _, step := range steps {
-		if err := step(); len(w.sim.Denials()) > 0 {
+		err := step()
+		if len(w.sim.Denials()) > 0 {
 			break
-		} else {
-			w.Expect(err).NotTo(HaveOccurred())
 		}
+		w.Expect(err).NotTo(HaveOccurred())
 	}
 	return w.sim.Denials()
 }

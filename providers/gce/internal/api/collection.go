@@ -26,7 +26,7 @@ const (
 	// Past this many names, paging through all that share their prefix is cheaper.
 	maxFilteredNames = 3 * namesPerFilter
 	// askersPerRead bounds the size of an answer, as one pool can list every Node.
-	askersPerRead = 50
+	askersPerRead = 25
 	parallelReads = 16
 )
 
@@ -189,7 +189,20 @@ func (c *Collection[T]) List(ctx context.Context, filter string) ([]T, error) {
 // Insert creates a resource. If its name is taken, as by an earlier attempt
 // that has only now landed, the error is [cloudprovider.Pending] and [IsTaken].
 func (c *Collection[T]) Insert(ctx context.Context, item T) error {
-	err := c.write(ctx, "insert", func(ctx context.Context) (*operation, error) { return c.methods.insert(ctx, item) })
+	return pendingIfTaken(item, c.write(ctx, "insert", c.inserter(item)))
+}
+
+// InsertOnce is Insert, except that it does nothing if any process has lately
+// inserted the resource for the same occasion. The resource may be gone again.
+func (c *Collection[T]) InsertOnce(ctx context.Context, item T, occasion string) error {
+	return pendingIfTaken(item, c.client.writeOnce(ctx, c.scope, c.service+".insert", c.Link(item.GetName())+" "+occasion, c.inserter(item)))
+}
+
+func (c *Collection[T]) inserter(item T) starter {
+	return func(ctx context.Context) (*operation, error) { return c.methods.insert(ctx, item) }
+}
+
+func pendingIfTaken(item Resource, err error) error {
 	if IsTaken(err) && strings.Contains(err.Error(), item.GetName()) {
 		return cloudprovider.Pending(BusyDelay, err)
 	}

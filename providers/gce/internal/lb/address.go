@@ -203,20 +203,32 @@ func (f *front) planHold(after []*parts.Change) {
 	}, replaced)
 }
 
-func (f *front) reserve(ctx context.Context) error {
-	var err error
+func (f *front) reserve(ctx context.Context) (err error) {
 	if f.wish != "" {
-		err = f.addresses.Insert(ctx, f.address(f.wish, f.tier))
+		err = f.insert(ctx, f.address(f.wish, f.tier))
 	}
 	if f.wish == "" || api.IsInvalid(err) || api.IsTaken(err) {
-		err = f.addresses.Insert(ctx, f.hold)
+		err = f.insert(ctx, f.hold)
 	}
-	if err != nil {
+	if err == nil && f.ip.Value == "" {
+		f.ip.Value = f.held.GetAddress()
+	}
+	return err
+}
+
+// insert reserves once per set of rules, so that a former leader's request
+// cannot land after the release and leave an address behind.
+func (f *front) insert(ctx context.Context, address *pb.Address) (err error) {
+	occasion := fmt.Sprintln(address.GetAddress(), address.GetNetworkTier(), address.GetSubnetwork(), f.serving().GetId())
+	if err = f.addresses.InsertOnce(ctx, address, occasion); err != nil {
 		return err
 	}
-	f.held, err = readBack(ctx, f.addresses, f.Names.LB)
-	if f.ip.Value == "" {
-		f.ip.Value = f.held.GetAddress()
+	if f.held, err = readBack(ctx, f.addresses, f.Names.LB); !errors.Is(err, cloudprovider.ErrPending) {
+		return err
+	}
+	// The occasion has come before, and its hold was released since.
+	if err = f.addresses.Insert(ctx, address); err == nil {
+		f.held, err = readBack(ctx, f.addresses, f.Names.LB)
 	}
 	return err
 }

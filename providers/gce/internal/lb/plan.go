@@ -2,7 +2,6 @@ package lb
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -41,7 +40,10 @@ func (p *Planner) Plan(ctx context.Context, svc *v1.Service, backends []cloudpro
 		return nil, err
 	}
 	j.Plan.Finalizers = []string{scheme.Finalizer()}
-	if err := errors.Join(target.Retire(ctx, ruled), j.retireScheme(ctx, svc, scheme.Other(), former, ruled)); err != nil {
+	if err := target.Retire(ctx, ruled); err != nil {
+		return nil, err
+	}
+	if err := j.retireScheme(ctx, svc, scheme.Other(), former, ruled); err != nil {
 		return nil, err
 	}
 	now := servedBy(j.Names, target.Rules(), j.Backends.Tags)

@@ -162,7 +162,7 @@ func (g *groups) group(zone, name string) *group {
 
 // existing gives the groups of all the region's zones that could be deleted.
 // Where none is expected, those of ingress-gce, which names its ports, are
-// spared, and a zone that does not answer is passed over.
+// spared. A zone that does not answer matters only to their last user.
 func (g *groups) existing(ctx context.Context, job *parts.Job, expected bool) ([]*group, error) {
 	if g.external {
 		return nil, nil
@@ -181,7 +181,7 @@ func (g *groups) existing(ctx context.Context, job *parts.Job, expected bool) ([
 			existing = append(existing, all[i])
 		}
 	}
-	if !expected {
+	if !expected || job.Shared.IsClaimed(groupsKey) {
 		return existing, nil
 	}
 	return existing, cmp.Or(errs...)

@@ -90,6 +90,10 @@ func (c *Check) Ensure(ip *IP) (check, firewall *Change, err error) {
 	case !shared:
 		description = spec.Description(c.want.Service)
 	}
+	if shared && c.have[name] == nil && c.job.HaveFirewalls[probes.Name] != nil {
+		// A former leader's deletion of the firewall may still be running.
+		c.job.Plan.RecheckAfter(RetryDelay)
+	}
 	port := c.want.CheckPort
 	check = Wanted[*pb.HealthCheck]{
 		In: c.In, Name: name, Shared: shared,

@@ -115,7 +115,7 @@ type Leftover struct {
 // always tries, because the other users may be leaving at the same time. Any
 // other plan tries only if it is unused, as after a crash.
 func (l Leftover) MayGo(ctx context.Context, job *Job) (bool, error) {
-	if l.Leaving || job.Shared.isClaimed(l.Key) {
+	if l.Leaving || job.Shared.IsClaimed(l.Key) {
 		return l.Leaving, nil
 	}
 	used, err := l.Used(ctx)

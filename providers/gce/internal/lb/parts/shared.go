@@ -70,7 +70,8 @@ func (s *Shared) replaceClaims(lb string, keys []string) (deletions []chan struc
 	return deletions
 }
 
-func (s *Shared) isClaimed(key string) bool {
+// IsClaimed reports whether any load balancer claims key.
+func (s *Shared) IsClaimed(key string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.claimed[key] > 0
