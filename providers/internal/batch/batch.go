@@ -20,15 +20,16 @@ type Batcher[K comparable, V any] struct {
 	limit int
 	call  Func[K, V]
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// waiting are the rounds that have not begun, and roundOf finds them by key.
 	waiting []*round[K, V]
+	roundOf map[K]*round[K, V]
 	running bool
 }
 
 // round is one call and the callers that wait for it.
 type round[K comparable, V any] struct {
 	keys    []K
-	has     map[K]bool
 	callers int
 	run     func() (map[K]V, error)
 	cancel  context.CancelFunc
@@ -38,51 +39,72 @@ type round[K comparable, V any] struct {
 	err    error
 }
 
+// Result is the answer for one key.
+type Result[V any] struct {
+	Value V
+	// Found is false if the call returned no value for the key.
+	Found bool
+	Err   error
+}
+
 // New returns a Batcher that passes at most limit keys to each call.
 func New[K comparable, V any](limit int, call Func[K, V]) *Batcher[K, V] {
-	return &Batcher[K, V]{limit: limit, call: call}
+	return &Batcher[K, V]{limit: limit, call: call, roundOf: map[K]*round[K, V]{}}
 }
 
 // Get gives the value of key, and false if the call returned none. Values are
 // shared between callers. A call is cancelled only when all its callers left.
 func (b *Batcher[K, V]) Get(ctx context.Context, key K) (V, bool, error) {
-	r := b.join(ctx, key)
-	select {
-	case <-r.done:
-		value, found := r.values[key]
-		return value, found, r.err
-	case <-ctx.Done():
-		b.leave(r)
-		var none V
-		return none, false, ctx.Err()
-	}
+	result := b.GetAll(ctx, []K{key})[0]
+	return result.Value, result.Found, result.Err
 }
 
-func (b *Batcher[K, V]) join(ctx context.Context, key K) *round[K, V] {
+// GetAll is Get for many keys. It gives one result per key, in order.
+func (b *Batcher[K, V]) GetAll(ctx context.Context, keys []K) []Result[V] {
+	results := make([]Result[V], len(keys))
+	for i, r := range b.join(ctx, keys) {
+		select {
+		case <-r.done:
+			results[i].Value, results[i].Found = r.values[keys[i]]
+			results[i].Err = r.err
+		case <-ctx.Done():
+			b.leave(r)
+			results[i].Err = ctx.Err()
+		}
+	}
+	return results
+}
+
+func (b *Batcher[K, V]) join(ctx context.Context, keys []K) []*round[K, V] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	r := b.openRound(ctx, key)
-	r.callers++
-	if !r.has[key] {
-		r.has[key] = true
-		r.keys = append(r.keys, key)
+	rounds := make([]*round[K, V], len(keys))
+	for i, key := range keys {
+		r := b.roundOf[key]
+		if r == nil || r.callers == 0 {
+			r = b.openRound(ctx)
+			r.keys = append(r.keys, key)
+			b.roundOf[key] = r
+		}
+		r.callers++
+		rounds[i] = r
 	}
-	if !b.running {
+	if !b.running && len(keys) > 0 {
 		b.running = true
 		go b.drain()
 	}
-	return r
+	return rounds
 }
 
-// openRound gives a round that has not begun and has room for key.
-func (b *Batcher[K, V]) openRound(ctx context.Context, key K) *round[K, V] {
+// openRound gives a round that has not begun and has room for another key.
+func (b *Batcher[K, V]) openRound(ctx context.Context) *round[K, V] {
 	if n := len(b.waiting); n > 0 {
-		if last := b.waiting[n-1]; last.callers > 0 && (last.has[key] || len(last.keys) < b.limit) {
+		if last := b.waiting[n-1]; last.callers > 0 && len(last.keys) < b.limit {
 			return last
 		}
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	r := &round[K, V]{has: map[K]bool{}, cancel: cancel, done: make(chan struct{})}
+	r := &round[K, V]{cancel: cancel, done: make(chan struct{})}
 	r.run = func() (map[K]V, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -117,7 +139,12 @@ func (b *Batcher[K, V]) next() *round[K, V] {
 		return nil
 	}
 	r := b.waiting[0]
-	b.waiting = b.waiting[1:]
+	b.waiting[0], b.waiting = nil, b.waiting[1:]
+	for _, key := range r.keys {
+		if b.roundOf[key] == r {
+			delete(b.roundOf, key)
+		}
+	}
 	return r
 }
 

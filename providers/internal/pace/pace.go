@@ -4,6 +4,7 @@ package pace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -23,6 +24,8 @@ const (
 	throttledAttempts = 6
 	transientAttempts = 3
 )
+
+var errQueueTooLong = errors.New("too many requests are waiting for its rate limit")
 
 // Outcome is what an error says about a request.
 type Outcome int
@@ -122,6 +125,12 @@ func (p *Pacer) await(ctx context.Context, action Action) error {
 	for _, bucket := range action.Buckets {
 		now := p.clock.Now()
 		token := bucket.ReserveN(now, 1)
+		// Only the newest reservation can be given back in full. Had each caller
+		// kept one until its deadline, a long queue would starve for good.
+		if deadline, set := ctx.Deadline(); set && token.DelayFrom(now) > max(time.Until(deadline), 0) {
+			token.CancelAt(now)
+			return cloudprovider.Throttled(maxPause, errQueueTooLong)
+		}
 		if err := loop.Sleep(ctx, p.clock, token.DelayFrom(now)); err != nil {
 			token.CancelAt(p.clock.Now())
 			return err
@@ -154,6 +163,8 @@ func (p *Pacer) adjustPause(action Action, throttled bool) {
 func (p *Pacer) mark(action Action, err error, outcome Outcome, uncertain bool) error {
 	err = fmt.Errorf("%s: %w", action.Name, err)
 	switch {
+	case uncertain && errors.Is(err, errQueueTooLong):
+		return fmt.Errorf("%s: %w", action.Name, errQueueTooLong)
 	case uncertain:
 		return err
 	case outcome == Throttled:
