@@ -1,0 +1,54 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+
+	"github.com/isobar-k8s/isobar/providers/aws/internal/config"
+)
+
+// Metadata tells of the instance that this process runs on.
+type Metadata struct {
+	client *imds.Client
+}
+
+func newMetadata(base aws.Config, file *config.Config, opts Options) Metadata {
+	endpoint := opts.MetadataEndpoint
+	if override := file.Override("", imds.ServiceID); override != nil {
+		endpoint = override.URL
+	}
+	if opts.Credentials != nil && endpoint == "" {
+		return Metadata{}
+	}
+	return Metadata{imds.NewFromConfig(base, func(o *imds.Options) {
+		if endpoint != "" {
+			o.Endpoint, o.ClientEnableState = endpoint, imds.ClientEnabled
+		}
+	})}
+}
+
+// InstanceID gives the ID of the instance.
+func (m Metadata) InstanceID(ctx context.Context) (string, error) {
+	identity, err := m.identity(ctx)
+	return identity.InstanceID, err
+}
+
+func (m Metadata) region(ctx context.Context) (string, error) {
+	identity, err := m.identity(ctx)
+	return identity.Region, err
+}
+
+func (m Metadata) identity(ctx context.Context) (imds.InstanceIdentityDocument, error) {
+	if m.client == nil {
+		return imds.InstanceIdentityDocument{}, errors.New("there is no instance metadata service to ask")
+	}
+	out, err := m.client.GetInstanceIdentityDocument(ctx, nil)
+	if err != nil {
+		return imds.InstanceIdentityDocument{}, fmt.Errorf("the instance metadata service did not answer: %w", err)
+	}
+	return out.InstanceIdentityDocument, nil
+}

@@ -1,0 +1,204 @@
+// Package balancers hands each Service to its kind of load balancer, and
+// remembers between plans what makes the next one cheap.
+package balancers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/annotation"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/classic"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/lb"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/nlb"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/target"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/view"
+)
+
+var errExternal = fmt.Errorf("the Service belongs to the AWS Load Balancer Controller: %w", cloudprovider.ErrHandledElsewhere)
+
+// Balancers implements [cloudprovider.LoadBalancers] and [cloudprovider.LoadBalancerLister].
+type Balancers struct {
+	env              *lb.Env
+	classic, network lb.Kind
+
+	mu       sync.Mutex
+	memories map[string]*memory
+}
+
+// New returns the cluster's Balancers.
+func New(env *lb.Env) *Balancers {
+	return &Balancers{env: env, classic: classic.New(env), network: nlb.New(env), memories: map[string]*memory{}}
+}
+
+// Traits implements [cloudprovider.LoadBalancers].
+func (b *Balancers) Traits() cloudprovider.LoadBalancerTraits {
+	return cloudprovider.LoadBalancerTraits{CreateWindow: view.Lag}
+}
+
+// Plan implements [cloudprovider.LoadBalancers].
+func (b *Balancers) Plan(ctx context.Context, svc *v1.Service, nodes []cloudprovider.Node) (*cloudprovider.Plan, error) {
+	if annotation.KindOf(svc.Annotations) == annotation.External {
+		return nil, errExternal
+	}
+	plan := &cloudprovider.Plan{}
+	spec, err := lb.SpecOf(svc, plan)
+	if err != nil {
+		return nil, err
+	}
+	name := cloudprovider.LoadBalancerName(svc)
+	mem := b.memory(name)
+	defer mem.touch()
+	req := &lb.Request{Plan: plan, Name: name, Service: svc, Since: mem.since(), Tags: &mem.tags}
+	if req.Groups, err = b.env.Groups.Get(ctx, req.Since); err != nil {
+		return nil, err
+	}
+	kind, other := b.classic, b.network
+	if spec.Kind == annotation.Network {
+		kind, other = other, kind
+	}
+	if err := checkKind(ctx, req, kind, other); err != nil {
+		return nil, err
+	}
+	backends, err := b.env.Targets.Resolve(ctx, plan, target.Select(nodes, spec.NodeLabels), req.Groups, req.Since)
+	if err != nil {
+		return nil, err
+	}
+	pools, err := kind.Plan(ctx, req, spec, backends)
+	if err != nil {
+		return nil, err
+	}
+	mem.layout = layout{pools: pools, nodeLabels: spec.NodeLabels, nodeGroups: backends.Groups}
+	// Recent writes were taken on trust, which may have hidden drift.
+	if wait := mem.unsettled(); wait > 0 {
+		plan.RecheckAfter(wait)
+	}
+	mem.follow(plan, true, nil)
+	return plan, nil
+}
+
+// checkKind refuses a change of kind, which would lose the hostname. If the
+// other kind was only begun, it clears that away.
+func checkKind(ctx context.Context, req *lb.Request, kind, other lb.Kind) error {
+	exists, err := kind.Exists(ctx, req)
+	if err != nil || (exists && len(req.Service.Status.LoadBalancer.Ingress) > 0) {
+		return err
+	}
+	otherExists, err := other.Exists(ctx, req)
+	switch {
+	case err != nil:
+		return err
+	case otherExists && exists:
+		req.Plan.Warn("SecondLoadBalancer", "a load balancer of the other type is also named %s; delete it if it is unused", req.Name)
+		return nil
+	case otherExists:
+		return annotation.Invalid("type", req.Service.Annotations[annotation.Prefix+"type"],
+			"as it was when the load balancer was made; recreate the Service to get another type, under a new hostname")
+	}
+	return other.PlanDelete(ctx, req)
+}
+
+// PlanBackends implements [cloudprovider.LoadBalancers].
+func (b *Balancers) PlanBackends(ctx context.Context, svc *v1.Service, nodes []cloudprovider.Node) (*cloudprovider.Plan, error) {
+	if annotation.KindOf(svc.Annotations) == annotation.External {
+		return nil, errExternal
+	}
+	mem := b.memory(cloudprovider.LoadBalancerName(svc))
+	if !mem.layout.built() {
+		return b.Plan(ctx, svc, nodes)
+	}
+	groups, err := b.env.Groups.Get(ctx, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	plan := &cloudprovider.Plan{}
+	backends, err := b.env.Targets.Resolve(ctx, plan, target.Select(nodes, mem.layout.nodeLabels), groups, mem.since())
+	if err != nil {
+		return nil, err
+	}
+	if !backends.Groups.Equal(mem.layout.nodeGroups) {
+		return b.Plan(ctx, svc, nodes)
+	}
+	for _, pool := range mem.layout.pools {
+		b.env.Targets.Plan(plan, pool, backends, nil)
+	}
+	mem.follow(plan, false, nil)
+	return plan, nil
+}
+
+// PlanDelete implements [cloudprovider.LoadBalancers].
+func (b *Balancers) PlanDelete(ctx context.Context, svc *v1.Service) (*cloudprovider.Plan, error) {
+	plan, err := b.planDelete(ctx, cloudprovider.LoadBalancerName(svc), svc)
+	// A cluster that leaves all its Services to the other controller may give
+	// us no access to load balancers. Then we cannot have made one.
+	if errors.Is(err, cloudprovider.ErrNotPermitted) && annotation.KindOf(svc.Annotations) == annotation.External {
+		return nil, errExternal
+	}
+	return plan, err
+}
+
+// PlanDeleteListed implements [cloudprovider.LoadBalancerLister].
+func (b *Balancers) PlanDeleteListed(ctx context.Context, listed cloudprovider.LoadBalancer) (*cloudprovider.Plan, error) {
+	if !listed.Owned || !lb.ForService(listed.Name) {
+		return nil, cloudprovider.Invalid("nothing proves that load balancer %s was made for a Service of this cluster", listed.Name)
+	}
+	return b.planDelete(ctx, listed.Name, &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: listed.Service.Namespace, Name: listed.Service.Name}})
+}
+
+func (b *Balancers) planDelete(ctx context.Context, name string, svc *v1.Service) (_ *cloudprovider.Plan, err error) {
+	req := &lb.Request{Plan: &cloudprovider.Plan{}, Name: name, Service: svc, Since: b.env.Clock.Now()}
+	if req.Groups, err = b.env.Groups.Get(ctx, req.Since); err != nil {
+		return nil, err
+	}
+	for _, kind := range []lb.Kind{b.classic, b.network} {
+		if err := kind.PlanDelete(ctx, req); err != nil {
+			return nil, err
+		}
+	}
+	mem := b.memory(name)
+	mem.layout = layout{}
+	mem.follow(req.Plan, true, func() { b.forget(name) })
+	return req.Plan, nil
+}
+
+// List implements [cloudprovider.LoadBalancerLister].
+func (b *Balancers) List(ctx context.Context) ([]cloudprovider.LoadBalancer, error) {
+	now := b.env.Clock.Now()
+	groups, err := b.env.Groups.Get(ctx, now)
+	if err != nil {
+		return nil, err
+	}
+	var all []cloudprovider.LoadBalancer
+	for _, kind := range []lb.Kind{b.classic, b.network} {
+		some, err := kind.List(ctx, now, groups)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, some...)
+	}
+	slices.SortFunc(all, func(a, b cloudprovider.LoadBalancer) int { return strings.Compare(a.Name, b.Name) })
+	return all, nil
+}
+
+func (b *Balancers) memory(name string) *memory {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.memories[name] == nil {
+		b.memories[name] = &memory{clock: b.env.Clock}
+	}
+	return b.memories[name]
+}
+
+func (b *Balancers) forget(name string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.memories, name)
+}

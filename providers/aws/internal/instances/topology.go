@@ -1,0 +1,126 @@
+package instances
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"k8s.io/klog/v2"
+
+	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
+	"github.com/isobar-k8s/isobar/providers/internal/batch"
+)
+
+const (
+	maxTopologyIDs = 100
+	// unsupportedFor is how long a region or type is believed to have no topology.
+	unsupportedFor = 24 * time.Hour
+	// A type that can do without the labels waits for them at most optionalWait,
+	// and after a failure not at all for optionalPause.
+	optionalWait  = 3 * time.Second
+	optionalPause = time.Minute
+)
+
+// Besides instance types, these can be left unasked.
+const (
+	allTypes      = "all"
+	optionalTypes = "optional"
+)
+
+func layerLabel(n int) string { return "topology.k8s.aws/network-node-layer-" + strconv.Itoa(n) }
+
+// topology labels instances with their place in the network. EC2 allows one
+// such call a second, so it asks as little as it can.
+type topology struct {
+	cluster *cluster.Cluster
+	layers  *batch.Batcher[string, []string]
+
+	mu           sync.Mutex
+	unaskedUntil map[string]time.Time
+}
+
+func newTopology(c *cluster.Cluster) *topology {
+	t := &topology{cluster: c, unaskedUntil: map[string]time.Time{}}
+	t.layers = batch.New(maxTopologyIDs, t.describe)
+	return t
+}
+
+// label sets each result's labels, or its error if its type must have them.
+func (t *topology) label(ctx context.Context, instances map[*cloudprovider.InstanceResult]*Instance) {
+	var ids []string
+	var results []*cloudprovider.InstanceResult
+	anyRequired := false
+	for result, instance := range instances {
+		if t.worthAsking(instance) {
+			ids, results = append(ids, instance.ID), append(results, result)
+			anyRequired = anyRequired || t.required(instance)
+		}
+	}
+	if !anyRequired {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, optionalWait)
+		defer cancel()
+	}
+	for i, answer := range t.layers.GetAll(ctx, ids) {
+		result, instance := results[i], instances[results[i]]
+		switch {
+		case answer.Err != nil && t.required(instance):
+			result.Err = fmt.Errorf("an instance of type %s needs its network topology: %w", instance.Type, answer.Err)
+		case answer.Err != nil:
+			t.stopAsking(optionalTypes, optionalPause)
+		case answer.Found:
+			result.Instance.Labels = map[string]string{}
+			for n, layer := range answer.Value {
+				result.Instance.Labels[layerLabel(n+1)] = layer
+			}
+		case instance.Running() && !t.required(instance):
+			t.stopAsking(instance.Type, unsupportedFor)
+		}
+	}
+}
+
+func (t *topology) required(instance *Instance) bool {
+	return t.cluster.Config.TopologyTypes.MatchString(instance.Type)
+}
+
+func (t *topology) worthAsking(instance *Instance) bool {
+	return t.asks(allTypes) && t.asks(instance.Type) && (t.asks(optionalTypes) || t.required(instance))
+}
+
+func (t *topology) asks(types string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return !t.cluster.Clock.Now().Before(t.unaskedUntil[types])
+}
+
+func (t *topology) stopAsking(types string, duration time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.unaskedUntil[types] = t.cluster.Clock.Now().Add(duration)
+}
+
+func (t *topology) describe(ctx context.Context, ids []string) (map[string][]string, error) {
+	layers := map[string][]string{}
+	if !t.asks(allTypes) {
+		return layers, nil
+	}
+	pages := ec2.NewDescribeInstanceTopologyPaginator(t.cluster.EC2, &ec2.DescribeInstanceTopologyInput{InstanceIds: ids})
+	err := api.EachPage(ctx, pages, func(page *ec2.DescribeInstanceTopologyOutput) {
+		for _, instance := range page.Instances {
+			layers[aws.ToString(instance.InstanceId)] = instance.NetworkNodes
+		}
+	})
+	if errors.Is(err, cloudprovider.ErrNotPermitted) || api.HasCode(err, "UnsupportedOperation") {
+		klog.FromContext(ctx).Info("Nodes get no network topology labels", "cause", err)
+		t.stopAsking(allTypes, unsupportedFor)
+		return layers, nil
+	}
+	return layers, err
+}

@@ -1,0 +1,174 @@
+// Package nlb plans Network Load Balancers.
+package nlb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/annotation"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/lb"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/target"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/view"
+)
+
+// Kind implements [lb.Kind].
+type Kind struct {
+	*lb.Env
+	// balancers are by name. All else is by ARN.
+	balancers    *view.Listing[balancer]
+	targetGroups *view.Listing[targetGroup]
+	listeners    *view.Journal[listeners]
+	attributes   *view.Journal[attributes]
+
+	// owners holds, by ARN, whom each target group seen so far was made for.
+	mu     sync.Mutex
+	owners map[string]string
+}
+
+// New returns the planner of NLBs.
+func New(env *lb.Env) *Kind {
+	k := &Kind{
+		Env:        env,
+		listeners:  view.NewJournal[listeners](env.Clock),
+		attributes: view.NewJournal[attributes](env.Clock),
+		owners:     map[string]string{},
+	}
+	k.balancers = view.NewListing(env.Clock, k.describeBalancers)
+	k.targetGroups = view.NewListing(env.Clock, k.describeTargetGroups)
+	return k
+}
+
+// planner makes one plan.
+type planner struct {
+	*Kind
+	req   *lb.Request
+	spec  *lb.Spec
+	namer namer
+
+	allBalancers map[string]balancer
+	allGroups    map[string]targetGroup
+	// have is filled in by created, if the NLB does not exist.
+	have          balancer
+	exists        bool
+	created       *cloudprovider.Change
+	haveListeners listeners
+	// ours are the Service's target groups, attached or not.
+	ours []targetGroup
+}
+
+func resource(name string) string { return "network load balancer " + name }
+
+// observe reads the NLB. Without a spec it is about to be deleted.
+func (k *Kind) observe(ctx context.Context, req *lb.Request, spec *lb.Spec) (*planner, error) {
+	p := &planner{Kind: k, req: req, spec: spec, namer: newNamer(k.ID, req.Service)}
+	var reads errgroup.Group
+	reads.Go(func() (err error) {
+		p.allGroups, err = k.targetGroups.Get(ctx, req.Since)
+		return err
+	})
+	reads.Go(func() (err error) {
+		p.allBalancers, err = k.balancers.Get(ctx, req.Since)
+		if p.have, p.exists = p.allBalancers[req.Name]; p.exists && spec != nil {
+			p.haveListeners, err = k.describeListeners(ctx, p.have.arn)
+		}
+		return err
+	})
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	p.ours = p.ownTargetGroups()
+	return p, nil
+}
+
+// Exists implements [lb.Kind].
+func (k *Kind) Exists(ctx context.Context, req *lb.Request) (bool, error) {
+	all, err := k.balancers.Get(ctx, req.Since)
+	_, exists := all[req.Name]
+	return exists, err
+}
+
+// Plan implements [lb.Kind].
+func (k *Kind) Plan(ctx context.Context, req *lb.Request, spec *lb.Spec, backends target.Backends) ([]*target.Pool, error) {
+	routes, err := wantedRoutes(spec, &k.Config)
+	if err != nil {
+		return nil, err
+	}
+	p, err := k.observe(ctx, req, spec)
+	if err != nil {
+		return nil, err
+	}
+	if p.have.failed {
+		return nil, cloudprovider.WithRemedy(errors.New("AWS could not set up the "+resource(req.Name)), "delete it, and it will be made again")
+	}
+	req.Publish(&p.have.hostname)
+	subnets, err := p.planBalancer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.planBalancerAttributes(ctx); err != nil {
+		return nil, err
+	}
+	destinations, err := p.planTargetGroups(ctx, routes, backends)
+	if err != nil {
+		return nil, err
+	}
+	done := p.planListeners(routes, destinations)
+	rules := p.planNodeRules(p.nodeRules(routes, subnets), backends.Groups)
+
+	var pools []*target.Pool
+	inUse := map[string]bool{}
+	for _, d := range destinations {
+		pools, inUse[d.pool.ID] = append(pools, d.pool), true
+	}
+	for _, group := range p.ours {
+		if !inUse[group.arn] {
+			p.planDeleteTargetGroup(group, slices.Concat(rules, done[group.arn]))
+		}
+	}
+	return pools, nil
+}
+
+// PlanDelete implements [lb.Kind]. The target groups go after the Nodes' rules,
+// because they tell which shared rules the NLB used.
+func (k *Kind) PlanDelete(ctx context.Context, req *lb.Request) error {
+	p, err := k.observe(ctx, req, nil)
+	if err != nil {
+		return err
+	}
+	rules := p.planNodeRules(nil, secgroup.NodeGroups{})
+	var deleted *cloudprovider.Change
+	if p.exists {
+		deleted = req.Plan.Add(cloudprovider.Change{
+			Verb: cloudprovider.Delete, Resource: resource(req.Name), Detail: p.have.hostname, Disruptive: true,
+			Do: func(ctx context.Context) error {
+				_, err := k.ELBv2.DeleteLoadBalancer(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &p.have.arn})
+				if err = api.Ignore(err, "LoadBalancerNotFound"); err == nil {
+					k.balancers.Remove(req.Name)
+				}
+				return err
+			},
+		})
+	}
+	for _, group := range p.ours {
+		p.planDeleteTargetGroup(group, append(slices.Clip(rules), deleted))
+	}
+	// Whatever is wrong with the other annotations, this one still says what to spare.
+	values, _, _ := annotation.Parse(req.Service.Annotations)
+	p.planDeleteOwnGroup(values.SecurityGroups, deleted)
+	return nil
+}
+
+func (p *planner) add(verb cloudprovider.Verb, resource, detail string, do func(context.Context) error, after ...*cloudprovider.Change) *cloudprovider.Change {
+	return p.req.Plan.Add(cloudprovider.Change{Verb: verb, Resource: resource, Detail: detail, Do: do}, after...)
+}
+
+func listenerResource(port int32) string { return fmt.Sprintf("listener on port %d", port) }
