@@ -9,6 +9,9 @@ import (
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 )
 
+// UnderWay is the detail of a change that only waits for another plan's write.
+const UnderWay = "already under way"
+
 // Resource is a pointer to an item of a collection, nil if there is none.
 type Resource interface {
 	api.Resource
@@ -36,7 +39,7 @@ func (w Wanted[T]) Change(job *Job, have T) (Change, bool) {
 		change.Verb, change.Detail = cloudprovider.Update, w.Diff(have).String()
 		// A resource can be read while it is still being made, but not used.
 		if w.Shared && job.Shared.isWriting(w.In.Link(w.Name)) {
-			change.Detail = cmp.Or(change.Detail, "already under way")
+			change.Detail = cmp.Or(change.Detail, UnderWay)
 		}
 		if change.Detail == "" {
 			return Change{}, false
