@@ -123,6 +123,26 @@ func TestAggregatedListSpansZones(t *testing.T) {
 	equal(t, "pages", p.Calls.Counts().Reads, 3)
 }
 
+func TestGroupListsItsMembers(t *testing.T) {
+	p := start(t, gce.PageSize(1))
+	p.launch(1, zoneA)
+	const group, node4 = inZoneA + "/instanceGroups/g", inZoneA + "/instances/isobar-node-4"
+	p.do("POST "+inZoneA+"/instanceGroups {'name':'g'}", members(group+"/addInstances", node4, node1))
+	check(t, p.Fleet.SetState("isobar-node-1", sim.Stopped))
+
+	var listed []string
+	for member, err := range client(p, compute.NewInstanceGroupsRESTClient).ListInstances(t.Context(), &computepb.ListInstancesInstanceGroupsRequest{
+		Project: gce.Project, Zone: zoneA, InstanceGroup: "g",
+		InstanceGroupsListInstancesRequestResource: &computepb.InstanceGroupsListInstancesRequest{InstanceState: new("ALL")},
+	}).All() {
+		check(t, err)
+		listed = append(listed, member.GetInstance())
+	}
+	equal(t, "members", listed, []string{linkStart + node1, linkStart + node4})
+	running := p.do("POST " + group + "/listInstances {'instanceState':'RUNNING'}")
+	equal(t, "the first running member is the second", strings.Contains(string(running.body), node4), true)
+}
+
 func TestUnreachableZoneIsNeverEmpty(t *testing.T) {
 	p := start(t)
 	check(t, p.Fleet.SetZoneReachable(zoneB, false))

@@ -144,7 +144,7 @@ func use[T resource](c *call, field string, link *string, collection, permission
 func decode(body []byte, into any) error {
 	unknown, err := strictjson.UnmarshalStrict(body, into)
 	if err != nil {
-		return Errorf(Invalid, "Invalid JSON payload received. %v", err)
+		return malformed(err)
 	}
 	if len(unknown) > 0 {
 		return Errorf(NotSimulated, "The body is invalid or not simulated: %v", errors.Join(unknown...))

@@ -108,6 +108,10 @@ func inUse(used, user resource) error {
 		strings.TrimPrefix(used.meta().Kind, "compute#"), used.meta().path, user.meta().path)
 }
 
+func malformed(err error) error {
+	return Errorf(Invalid, "Invalid JSON payload received. %v", err)
+}
+
 func invalid(field string, value any, why string, args ...any) error {
 	return Errorf(Invalid, "Invalid value for field '%s': '%v'. %s", field, value, fmt.Sprintf(why, args...))
 }

@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"encoding/json"
 	"iter"
 	"slices"
 
@@ -152,15 +153,8 @@ func listGroupInstances(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	var body struct {
-		InstanceState string `json:"instanceState"`
-	}
-	if len(c.Body) > 0 {
-		if err := decode(c.Body, &body); err != nil {
-			return nil, err
-		}
-	}
-	if err := choose("resource.instanceState", &body.InstanceState, "ALL", statusRunning); err != nil {
+	state, err := c.sentInstanceState()
+	if err != nil {
 		return nil, err
 	}
 	links := sets.List(c.members[group.SelfLink])
@@ -169,10 +163,25 @@ func listGroupInstances(c *call) (any, error) {
 			start, _ := slices.BinarySearch(links, from)
 			for _, link := range links[start:] {
 				member := groupMember{link, c.byLink[link].(*Instance).Status, group.NamedPorts}
-				if (body.InstanceState == "ALL" || member.Status == statusRunning) && !yield(link, member) {
+				if (state == "ALL" || member.Status == statusRunning) && !yield(link, member) {
 					return
 				}
 			}
 		}
 	})
+}
+
+// sentInstanceState is the one reader of a body that lets unknown fields pass:
+// Google's Go client posts its whole request message in place of the body.
+func (c *call) sentInstanceState() (string, error) {
+	var body struct {
+		InstanceState string `json:"instanceState"`
+	}
+	if len(c.Body) > 0 {
+		if err := json.Unmarshal(c.Body, &body); err != nil {
+			return "", malformed(err)
+		}
+	}
+	err := choose("resource.instanceState", &body.InstanceState, "ALL", statusRunning)
+	return body.InstanceState, err
 }

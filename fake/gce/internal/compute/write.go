@@ -94,7 +94,7 @@ func (c *call) patch() (change, error) {
 	}
 	after, err := jsonpatch.MergePatch(before, c.Body)
 	if err != nil {
-		return change{}, Errorf(Invalid, "Invalid JSON payload received. %v", err)
+		return change{}, malformed(err)
 	}
 	return c.replace(old, after)
 }
