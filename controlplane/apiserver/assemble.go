@@ -19,6 +19,7 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/admit"
 	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/authn"
 	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/crd"
+	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/lists"
 	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/rbac"
 	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/router"
 	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/webhooks"
@@ -37,6 +38,7 @@ type assembly struct {
 	env       *registry.Env
 	installed *registry.Installation
 	policy    *rbac.Policy
+	listed    lists.Cache
 	builtIn   *router.Router
 	custom    *crd.Server
 	// sleepers are the parts that start at the first write to a resource. Each starts only once.
@@ -103,7 +105,7 @@ func (a *assembly) installResources(ctx context.Context) (err error) {
 
 	definitions, err := crd.Endpoints(storage.RESTOptions(a.backend, definitionLayout, a.observe))
 	a.builtIn = router.New()
-	a.builtIn.Add(router.Types{Scheme: a.scheme, Serializer: a.codecs}, a.installed.Endpoints)
+	a.builtIn.Add(router.Types{Scheme: a.scheme, Serializer: lists.NewSerializer(a.codecs, &a.listed)}, a.installed.Endpoints)
 	a.builtIn.Add(router.Types{Scheme: extensions.Scheme, Serializer: extensions.Codecs}, definitions)
 	return err
 }
@@ -167,6 +169,7 @@ func (a *assembly) bootstrap(ctx context.Context) error {
 
 func (a *assembly) observe(write storage.Write) {
 	a.policy.Observe(write)
+	a.listed.Forget(write.Object.GetUID())
 	if wake := a.sleepers[write.Resource]; wake != nil {
 		if err := wake(); err != nil {
 			a.opts.Logger.Error(err, "A part of the API server did not start", "resource", write.Resource)

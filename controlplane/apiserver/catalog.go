@@ -40,7 +40,7 @@ var sharedCatalog = sync.OnceValues(func() (*catalog, error) {
 	if c.scheme, err = registry.NewScheme(c.definitions(nil, nil)); err != nil {
 		return nil, err
 	}
-	c.codecs = serializer.NewCodecFactory(c.scheme)
+	c.codecs = serializer.NewCodecFactory(c.scheme, serializer.WithStreamingCollectionEncodingToProtobuf())
 	c.models = openapi.NewModels(gitVersion, c.scheme, extensions.Scheme)
 	return c, apidiscoveryv2.AddToScheme(c.scheme)
 })

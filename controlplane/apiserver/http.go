@@ -26,6 +26,7 @@ import (
 	"k8s.io/apiserver/pkg/server/healthz"
 
 	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/discovery"
+	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/lists"
 	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/openapi"
 	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/router"
 )
@@ -101,12 +102,16 @@ func (a *assembly) routes() http.Handler {
 		r.Header.Del("Accept-Encoding") // on loopback, compression only costs time
 		info, _ := request.RequestInfoFrom(r.Context())
 		resource := schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}
+		handler := a.builtIn.Handler(resource)
 		if !info.IsResourceRequest {
-			others.ServeHTTP(w, r)
-		} else if builtIn := a.builtIn.Handler(resource); builtIn != nil {
-			builtIn.ServeHTTP(w, r)
+			handler = others
+		} else if handler == nil {
+			handler = a.custom
+		}
+		if info.Verb == "list" {
+			lists.ServeBuffered(handler, w, r)
 		} else {
-			a.custom.ServeHTTP(w, r)
+			handler.ServeHTTP(w, r)
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 
 	extensions "k8s.io/apiextensions-apiserver/pkg/generated/openapi"
@@ -15,8 +16,10 @@ import (
 	apiopenapi "k8s.io/apiserver/pkg/endpoints/openapi"
 	"k8s.io/kube-openapi/pkg/builder3"
 	"k8s.io/kube-openapi/pkg/common"
+	"k8s.io/kube-openapi/pkg/schemaconv"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/isobar-k8s/isobar/controlplane/apiserver/internal/openapi/generated"
 )
@@ -29,11 +32,11 @@ type Models struct {
 	// TypeConverter turns values back into objects, which needs no schema.
 	managedfields.TypeConverter
 
-	version    string
-	served     func() *runtime.Scheme
-	namer      func() *apiopenapi.DefinitionNamer
-	v3         func() *common.OpenAPIV3Config
-	converters sync.Map // from kind to func() (managedfields.TypeConverter, error)
+	version string
+	served  func() *runtime.Scheme
+	namer   func() *apiopenapi.DefinitionNamer
+	v3      func() *common.OpenAPIV3Config
+	byKind  sync.Map // of func() (typed.ParseableType, error)
 }
 
 // NewModels describes the served types of the schemes, as of a Kubernetes version.
@@ -47,31 +50,43 @@ func NewModels(version string, schemes ...*runtime.Scheme) *Models {
 
 // ObjectToTyped implements [managedfields.TypeConverter].
 func (m *Models) ObjectToTyped(obj runtime.Object, opts ...typed.ValidationOptions) (*typed.TypedValue, error) {
-	kind := obj.GetObjectKind().GroupVersionKind()
-	build, ok := m.converters.Load(kind)
-	if !ok {
-		if !m.served().Recognizes(kind) {
-			return nil, runtime.NewNotRegisteredErrForKind("built-in types", kind)
-		}
-		build, _ = m.converters.LoadOrStore(kind, sync.OnceValues(func() (managedfields.TypeConverter, error) { return m.converter(kind) }))
-	}
-	converter, err := build.(func() (managedfields.TypeConverter, error))()
+	model, err := m.modelOf(obj.GetObjectKind().GroupVersionKind())
 	if err != nil {
-		return nil, fmt.Errorf("preparing the schema of %s: %w", kind, err)
+		return nil, err
 	}
-	return converter.ObjectToTyped(obj, opts...)
+	if fields, ok := obj.(runtime.Unstructured); ok {
+		return model.FromUnstructured(fields.UnstructuredContent(), opts...)
+	}
+	if !slices.Contains(opts, typed.AllowDuplicates) {
+		return model.FromStructured(obj, opts...)
+	}
+	// Duplicates aside, a struct fits the schema that was made from its type. Checking would slow every write.
+	fields, err := value.NewValueReflect(obj)
+	return typed.AsTypedUnvalidated(fields, model.Schema, model.TypeRef), err
 }
 
-func (m *Models) converter(kind schema.GroupVersionKind) (managedfields.TypeConverter, error) {
-	name, err := m.served().ToOpenAPIDefinitionName(kind)
-	if err != nil {
-		return nil, err
+func (m *Models) modelOf(kind schema.GroupVersionKind) (typed.ParseableType, error) {
+	build, ok := m.byKind.Load(kind)
+	if !ok {
+		name, err := m.served().ToOpenAPIDefinitionName(kind)
+		if err != nil {
+			return typed.ParseableType{}, err
+		}
+		build, _ = m.byKind.LoadOrStore(kind, sync.OnceValues(func() (typed.ParseableType, error) { return m.build(name) }))
 	}
-	schemas, err := builder3.BuildOpenAPIDefinitionsForResources(m.v3(), name)
-	if err != nil {
-		return nil, err
+	return build.(func() (typed.ParseableType, error))()
+}
+
+func (m *Models) build(name string) (model typed.ParseableType, _ error) {
+	reachable, err := builder3.BuildOpenAPIDefinitionsForResources(m.v3(), name)
+	if err == nil {
+		model.Schema, err = schemaconv.ToSchemaFromOpenAPI(reachable, false)
 	}
-	return managedfields.NewTypeConverter(schemas, false)
+	if err != nil {
+		return model, fmt.Errorf("preparing the schema of %s: %w", name, err)
+	}
+	model.TypeRef.NamedType = &name
+	return model, nil
 }
 
 func (m *Models) info() *spec.Info {
