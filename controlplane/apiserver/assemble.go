@@ -41,8 +41,7 @@ type assembly struct {
 	listed    lists.Cache
 	builtIn   *router.Router
 	custom    *crd.Server
-	// sleepers are the parts that start at the first write to a resource. Each starts only once.
-	sleepers map[schema.GroupResource]func() error
+	sleepers  map[schema.GroupResource]sleeper
 }
 
 // start builds the server and serves. All that it starts ends with ctx.
@@ -51,7 +50,7 @@ func (s *Server) start(ctx context.Context, opts Options, listener net.Listener)
 	if err != nil {
 		return err
 	}
-	a := &assembly{Server: s, catalog: types, opts: opts, sleepers: map[schema.GroupResource]func() error{}}
+	a := &assembly{Server: s, catalog: types, opts: opts, sleepers: map[schema.GroupResource]sleeper{}}
 	for _, step := range []func(context.Context) error{a.openStorage, a.installResources, a.connectParts} {
 		if err := step(ctx); err != nil {
 			return err
@@ -154,11 +153,8 @@ func (a *assembly) bootstrap(ctx context.Context) error {
 		}
 	}
 	if a.env.SharedStorage {
-		// Another server may have made the first write, or make it at any time.
-		for _, wake := range a.sleepers {
-			if err := wake(); err != nil {
-				return err
-			}
+		if err := a.followOtherServers(ctx); err != nil {
+			return err
 		}
 	}
 	for _, loop := range a.installed.Loops {
@@ -170,10 +166,8 @@ func (a *assembly) bootstrap(ctx context.Context) error {
 func (a *assembly) observe(write storage.Write) {
 	a.policy.Observe(write)
 	a.listed.Forget(write.Object.GetUID())
-	if wake := a.sleepers[write.Resource]; wake != nil {
-		if err := wake(); err != nil {
-			a.opts.Logger.Error(err, "A part of the API server did not start", "resource", write.Resource)
-		}
+	if part := a.sleepers[write.Resource]; part != nil {
+		part.wake(a.opts.Logger)
 	}
 	if a.opts.OnWrite != nil && !write.Deleted {
 		a.opts.OnWrite(write.Resource, write.Object)

@@ -29,7 +29,7 @@ func (r *Router) Describe() []discovery.Resource {
 
 func (r *Router) describe(endpoint registry.Endpoint) metav1.APIResource {
 	name, _, isSubresource := strings.Cut(endpoint.Path, "/")
-	parent := r.resources[endpoint.GroupVersion.WithResource(name)].storage[name]
+	parent := r.Storage(endpoint.GroupVersion.WithResource(name))
 	described := metav1.APIResource{
 		Name:       endpoint.Path,
 		Kind:       endpoint.Kind.Kind,

@@ -104,6 +104,11 @@ func (r *resource) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	routes.Dispatch(w, req)
 }
 
+// Storage gives the storage of a built-in resource.
+func (r *Router) Storage(id schema.GroupVersionResource) rest.Storage {
+	return r.resources[id].storage[id.Resource]
+}
+
 // Versions lists the served versions.
 func (r *Router) Versions() []schema.GroupVersion { return registry.Versions(r.endpoints) }
 
