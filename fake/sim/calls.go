@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -46,6 +47,11 @@ type Record struct {
 	Error string    `json:"error,omitempty"`
 }
 
+// String gives the call in one line.
+func (r Record) String() string {
+	return strings.TrimSpace(r.Time.Format("15:04:05.000") + " " + r.Call + " " + r.Error)
+}
+
 // Calls is the door to a simulated API. It counts and logs each call, and
 // applies rate limits, latency and faults.
 type Calls struct {
@@ -76,6 +82,14 @@ func (c *Calls) Declare(methods ...Method) {
 	for _, method := range methods {
 		c.methods[method.Name] = method
 	}
+}
+
+// Declared reports whether there is a method of that name.
+func (c *Calls) Declared(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, declared := c.methods[name]
+	return declared
 }
 
 // Serve runs effect as one call of a declared method. Besides effect's own
@@ -114,7 +128,6 @@ func (c *Calls) admit(name string) (admitted, error) {
 	}
 	now := c.clock.Now()
 	if slices.ContainsFunc(method.Limits, func(limit Limit) bool { return !limit.Available(now) }) {
-		c.counts.Throttled++
 		return admitted{Method: method}, ErrThrottled
 	}
 	for _, limit := range method.Limits {
@@ -170,6 +183,9 @@ func (c *Calls) record(method Method, err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if errors.Is(err, ErrThrottled) {
+		c.counts.Throttled++
+	}
 	if len(c.records) == keptRecords {
 		c.records = c.records[1:]
 	}

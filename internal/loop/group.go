@@ -26,3 +26,10 @@ func (g Group) Idle() bool {
 	}
 	return true
 }
+
+// Discard frees controllers that are not going to run.
+func (g Group) Discard() {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	g.Run(ctx)
+}

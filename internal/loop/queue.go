@@ -14,13 +14,15 @@ import (
 	"k8s.io/utils/clock"
 )
 
+// moment is the longest delay that only gathers work, and so is not idleness.
+const moment = 250 * time.Millisecond
+
 // Controller is anything that keeps a part of the cluster in order.
 type Controller interface {
 	// Run works until ctx ends, and returns when all its goroutines have. It is
 	// called exactly once, after the informers that it asked for are full.
 	Run(ctx context.Context)
-	// Idle reports that no work is queued or running. Work that waits for a
-	// delay does not count.
+	// Idle reports that no work is queued, running or due in a moment.
 	Idle() bool
 }
 
@@ -47,6 +49,10 @@ type Queue[K comparable] struct {
 	keys      workqueue.TypedRateLimitingInterface[K]
 	// unfinished counts the keys that are queued or being synced.
 	unfinished atomic.Int64
+
+	clock clock.PassiveClock
+	// gathering is when the last key that was delayed by a moment is due.
+	gathering atomic.Pointer[time.Time]
 }
 
 // New returns a queue that syncs one key at a time. An error is logged, and
@@ -60,7 +66,8 @@ func New[K comparable](opts Options, sync func(ctx context.Context, key K) error
 // NewBatched returns a queue that hands sync up to size keys that are ready,
 // without waiting for more. Sync gives one error per key, in order.
 func NewBatched[K comparable](opts Options, size int, sync func(ctx context.Context, keys []K) []error) *Queue[K] {
-	q := &Queue[K]{name: opts.Name, workers: max(opts.Workers, 1), batchSize: size, sync: sync}
+	q := &Queue[K]{name: opts.Name, workers: max(opts.Workers, 1), batchSize: size, sync: sync, clock: opts.Clock}
+	q.gathering.Store(&time.Time{})
 	ready := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{
 		Name:  opts.Name,
 		Queue: countingQueue[K]{workqueue.DefaultQueue[K](), &q.unfinished},
@@ -80,13 +87,20 @@ func (q *Queue[K]) Add(key K) { q.keys.Add(key) }
 
 // AddAfter asks for key to be synced after the delay. Of several delays for
 // one key only the earliest counts, so a sync sets again what it still needs.
-func (q *Queue[K]) AddAfter(key K, delay time.Duration) { q.keys.AddAfter(key, delay) }
+func (q *Queue[K]) AddAfter(key K, delay time.Duration) {
+	if due := q.clock.Now().Add(delay); delay <= moment && due.After(*q.gathering.Load()) {
+		q.gathering.Store(&due)
+	}
+	q.keys.AddAfter(key, delay)
+}
 
 // Failures counts the syncs of key that have failed in a row.
 func (q *Queue[K]) Failures(key K) int { return q.keys.NumRequeues(key) }
 
 // Idle implements [Controller].
-func (q *Queue[K]) Idle() bool { return q.unfinished.Load() == 0 }
+func (q *Queue[K]) Idle() bool {
+	return q.unfinished.Load() == 0 && q.clock.Now().After(*q.gathering.Load())
+}
 
 // Run implements [Controller].
 func (q *Queue[K]) Run(ctx context.Context) {
