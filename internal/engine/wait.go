@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/fake/sim"
+)
+
+const (
+	pollInterval = time.Millisecond
+	// quietLooks in a row must find nothing to do. Each includes a request to
+	// the API server, so the wait stretches on a busy machine as watches do.
+	quietLooks = 12
+)
+
+func initialized(node *v1.Node) bool { return !cloudprovider.NodeOf(node).Initializing }
+
+// AddInstances launches instances and returns once their Nodes are registered.
+func (c *Cluster) AddInstances(ctx context.Context, count int, spec sim.InstanceSpec) ([]sim.Instance, error) {
+	if count < 1 || count > MaxNodes {
+		return nil, fmt.Errorf("1 to %d instances can be added at once, not %d", MaxNodes, count)
+	}
+	if err := validateSpec(spec); err != nil {
+		return nil, err
+	}
+	instances, err := c.launch(count, spec)
+	if err != nil {
+		return nil, err
+	}
+	return instances, c.awaitNodes(ctx, instances, func(*v1.Node) bool { return true })
+}
+
+func (c *Cluster) launch(count int, spec sim.InstanceSpec) ([]sim.Instance, error) {
+	instances := make([]sim.Instance, count)
+	for i := range instances {
+		var err error
+		if instances[i], err = c.Fleet.Add(spec); err != nil {
+			return nil, err
+		}
+	}
+	return instances, nil
+}
+
+func (c *Cluster) awaitNodes(ctx context.Context, instances []sim.Instance, done func(*v1.Node) bool) error {
+	nodes := c.informers.Core().V1().Nodes().Lister()
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
+		for ; len(instances) > 0; instances = instances[1:] {
+			if node, _ := nodes.Get(instances[0].NodeName); instances[0].Up() && (node == nil || !done(node)) {
+				return false, nil
+			}
+		}
+		return true, nil
+	})
+	if err != nil {
+		return fmt.Errorf("wait for the Node %s: %w", instances[0].NodeName, err)
+	}
+	return nil
+}
+
+// Settle returns once no component of this process has work that is ready to
+// do. Retries and grace periods that wait for the clock do not count.
+func (c *Cluster) Settle(ctx context.Context) error {
+	quiet := 0
+	err := wait.PollUntilContextCancel(ctx, 2*pollInterval, true, func(ctx context.Context) (bool, error) {
+		if quiet++; !c.builtin.Idle() || !c.managers.idle() {
+			quiet = 0
+			return false, nil
+		}
+		return quiet >= quietLooks, c.client.CoreV1().RESTClient().Get().AbsPath("/version").Do(ctx).Error()
+	})
+	if err != nil {
+		return fmt.Errorf("wait for the controllers to settle: %w", err)
+	}
+	return nil
+}
