@@ -51,7 +51,7 @@ func newRootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&t.dir, "dir", cmp.Or(os.Getenv("ISOBAR_DIR"), ".isobar"), "the cluster's `folder`; also set by ISOBAR_DIR")
 	root.AddCommand(
 		newUpCommand(t), newDownCommand(t), newStatusCommand(t), newInstanceCommand(t),
-		newFaultCommand(t), newCallsCommand(t), newTraceCommand(t), newLeaksCommand(t),
+		newFaultCommand(t), newCallsCommand(t), newTraceCommand(t), newLeaksCommand(t), newAPIServerCommand(t),
 	)
 	return root
 }
