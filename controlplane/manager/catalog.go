@@ -16,6 +16,7 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/controllers/orphans"
 	"github.com/isobar-k8s/isobar/controlplane/controllers/route"
 	"github.com/isobar-k8s/isobar/controlplane/controllers/service"
+	"github.com/isobar-k8s/isobar/controlplane/controllers/tagging"
 	"github.com/isobar-k8s/isobar/internal/loop"
 )
 
@@ -66,6 +67,7 @@ func catalog() []entry {
 		{Name: Name{Name: "service-lb-controller", Alias: "service"}, serviceAccount: "service-controller", eventSource: "service-controller", needsServices: true, prepare: prepareService},
 		{Name: Name{Name: "node-route-controller", Alias: "route"}, serviceAccount: "route-controller", eventSource: "route_controller", prepare: prepareRoute},
 		{Name: Name{Name: "node-ipam-controller", Alias: "nodeipam"}, serviceAccount: "node-controller", eventSource: "cidrAllocator", prepare: prepareIPAM},
+		{Name: Name{Name: "tagging-controller", Alias: "tagging", OffByDefault: true}, serviceAccount: "tagging-controller", eventSource: "tagging-controller", prepare: prepareTagging},
 	}
 }
 
@@ -113,6 +115,16 @@ func prepareRoute(m *Manager) (builder, error) {
 	return func(env controllers.Env) (loop.Group, error) {
 		return alone(route.New(env, routes, route.Options{ClusterCIDRs: network.ClusterCIDRs, Period: network.RoutePeriod}))
 	}, nil
+}
+
+func prepareTagging(m *Manager) (builder, error) {
+	tagger, offered := m.cloud.(cloudprovider.InstanceTagger)
+	if !offered {
+		return nil, nil
+	}
+	return func(env controllers.Env) (loop.Group, error) {
+		return alone(tagging.New(env, tagger, m.opts.Tagging))
+	}, m.opts.Tagging.Validate()
 }
 
 func prepareIPAM(m *Manager) (builder, error) {

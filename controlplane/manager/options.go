@@ -10,6 +10,7 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/controllers/lifecycle"
 	"github.com/isobar-k8s/isobar/controlplane/controllers/node"
 	"github.com/isobar-k8s/isobar/controlplane/controllers/service"
+	"github.com/isobar-k8s/isobar/controlplane/controllers/tagging"
 )
 
 // Options say which controllers run and how. Start from [DefaultOptions].
@@ -24,6 +25,7 @@ type Options struct {
 	Node      node.Options
 	Lifecycle lifecycle.Options
 	Service   service.Options
+	Tagging   tagging.Options
 	Network   NetworkOptions
 
 	Clock clock.WithTickerAndDelayedExecution
@@ -69,6 +71,7 @@ func DefaultOptions() Options {
 		// Providers pace their own calls, so a low limit would only let slow
 		// Services hold up the others.
 		Service: service.Options{Workers: 1000, AuditPeriod: 30 * time.Minute},
+		Tagging: tagging.Options{Workers: 1, Batching: true},
 		Network: NetworkOptions{
 			ConfigureRoutes: true, RoutePeriod: time.Minute,
 			Allocator: RangeAllocator, NodeBitsIPv4: 24, NodeBitsIPv6: 64,

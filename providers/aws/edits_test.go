@@ -151,10 +151,10 @@ func crashRun(t *testing.T, kind string, step int, fault *sim.Fault, giveUp bool
 	t.Helper()
 	w := newWorld(t, simaws.WithConfig(managedGroups))
 	neighbour, svc, edits := w.service("web-neighbour", kind), w.service("web", kind), editsFor(kind)
-	w.ensure(neighbour)
 	for _, edit := range edits[:step] {
 		edit.apply(w, svc)
 	}
+	w.ensure(neighbour)
 	if step > 0 {
 		w.ensure(svc)
 	}
@@ -190,6 +190,7 @@ func crashRun(t *testing.T, kind string, step int, fault *sim.Fault, giveUp bool
 		w.ensure(svc)
 		w.expectServing(svc)
 		w.expectConverged(svc)
+		w.ensure(neighbour)
 		w.expectNoLeaks()
 		if step > 0 {
 			w.Expect(svc.Status.LoadBalancer).To(Equal(before))
