@@ -1,0 +1,34 @@
+// Package fill sets the fields that a client left out.
+package fill
+
+// Zero sets a field that holds its zero value.
+func Zero[T comparable](field *T, value T) {
+	var zero T
+	if *field == zero {
+		*field = value
+	}
+}
+
+// Nil sets an optional field that is absent.
+func Nil[T any](field **T, value T) {
+	if *field == nil {
+		*field = new(value)
+	}
+}
+
+// Empty sets a list that has no items.
+func Empty[T any](field *[]T, items ...T) {
+	if len(*field) == 0 {
+		*field = items
+	}
+}
+
+// Key adds an entry to a map that lacks it, making the map if need be.
+func Key[M ~map[K]V, K comparable, V any](field *M, key K, value V) {
+	if *field == nil {
+		*field = M{}
+	}
+	if _, ok := (*field)[key]; !ok {
+		(*field)[key] = value
+	}
+}
