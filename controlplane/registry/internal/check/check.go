@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -53,6 +54,9 @@ func (f Field) Path() *field.Path { return f.path }
 
 // Add records faults found elsewhere.
 func (f Field) Add(faults ...*field.Error) { *f.faults = append(*f.faults, faults...) }
+
+// Failed says whether any fault has been found so far, anywhere in the object.
+func (f Field) Failed() bool { return len(*f.faults) > 0 }
 
 // Required reports a missing value.
 func (f Field) Required(why string) { f.Add(field.Required(f.path, why)) }
@@ -98,6 +102,13 @@ func (f Field) May(value string, formats ...Format) {
 func (f Field) IfSet(value *string, formats ...Format) {
 	if value != nil {
 		f.Is(*value, formats...)
+	}
+}
+
+// Some requires a list to have items.
+func (f Field) Some(count int) {
+	if count == 0 {
+		f.Required("needs at least one item")
 	}
 }
 
@@ -195,3 +206,21 @@ func Sorted[K cmp.Ordered, V any](entries map[K]V) iter.Seq2[K, V] {
 		}
 	}
 }
+
+// Object makes a resource's validator of a rule.
+func Object[T any](rule func(Field, T)) func(T) field.ErrorList {
+	return func(obj T) field.ErrorList { return Run(func(root Field) { rule(root, obj) }) }
+}
+
+// Change makes a resource's validator of a rule that compares an object with its old self.
+func Change[T any](rule func(f Field, obj, old T)) func(obj, old T) field.ErrorList {
+	return func(obj, old T) field.ErrorList { return Run(func(root Field) { rule(root, obj, old) }) }
+}
+
+// Anew makes a validator of changes of a rule that has no use for the old object.
+func Anew[T any](rule func(Field, T)) func(obj, old T) field.ErrorList {
+	return func(obj, _ T) field.ErrorList { return Object(rule)(obj) }
+}
+
+// PathSegmentName is the loosest rule for names: anything that fits in one segment of a URL.
+func PathSegmentName(name string, _ bool) []string { return content.IsPathSegmentName(name) }

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -169,8 +170,7 @@ func Members(union any) []string {
 	var names []string
 	for member, value := range reflect.Indirect(reflect.ValueOf(union)).Fields() {
 		if value.Kind() == reflect.Pointer && !value.IsNil() {
-			name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
-			names = append(names, name)
+			names = append(names, jsonName(member))
 		}
 	}
 	return names
@@ -206,4 +206,42 @@ func NotIP(host string) []string {
 		return []string{"must be a host name rather than an IP address"}
 	}
 	return nil
+}
+
+// Finalizer is the [Format] of a finalizer on a kind of the core group: one of Kubernetes's own, or one with a domain.
+func Finalizer(name string) []string {
+	switch name {
+	case string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents:
+		return nil
+	}
+	return content.IsPrefixedLabelKey(name)
+}
+
+// Shorter gives the [Format] of a string of at most limit bytes.
+func Shorter(limit int) Format {
+	return func(value string) []string {
+		if len(value) > limit {
+			return []string{content.MaxLenError(limit)}
+		}
+		return nil
+	}
+}
+
+// Changed returns the JSON names of the fields in which two structs differ, other than those excepted.
+// Inlined structs are not compared.
+func Changed[T any](value, old *T, except ...string) []string {
+	var names []string
+	before := reflect.ValueOf(old).Elem()
+	for member, now := range reflect.ValueOf(value).Elem().Fields() {
+		name := jsonName(member)
+		if name != "" && !slices.Contains(except, name) && !Equal(now.Interface(), before.FieldByIndex(member.Index).Interface()) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func jsonName(member reflect.StructField) string {
+	name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
+	return name
 }

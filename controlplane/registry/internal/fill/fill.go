@@ -32,3 +32,14 @@ func Key[M ~map[K]V, K comparable, V any](field *M, key K, value V) {
 		(*field)[key] = value
 	}
 }
+
+// Alias keeps a field equal to the first item of the list that superseded it, as podCIDR is to podCIDRs.
+// When they disagree the single field wins, since a client that knows only that one has changed it.
+func Alias(single *string, list *[]string) {
+	switch {
+	case *single != "" && (len(*list) == 0 || (*list)[0] != *single):
+		*list = []string{*single}
+	case len(*list) > 0:
+		*single = (*list)[0]
+	}
+}
