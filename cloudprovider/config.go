@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 )
 
@@ -24,6 +25,8 @@ type Config struct {
 	// Client gives a cluster client. With per-controller credentials it acts as
 	// the named ServiceAccount of kube-system. Under plan it refuses to write.
 	Client func(serviceAccount string) (kubernetes.Interface, error)
+	// ClientConfig is Client for a provider that builds clients of its own.
+	ClientConfig func(serviceAccount string) (*rest.Config, error)
 	// Clock measures every delay and age.
 	Clock clock.WithTickerAndDelayedExecution
 	// ObserveCall is told of each request sent to the cloud.

@@ -32,6 +32,9 @@ type Change struct {
 	Detail string `json:"detail,omitempty"`
 	// Disruptive marks a change that interrupts traffic.
 	Disruptive bool `json:"disruptive,omitempty"`
+	// Blind marks a change that is made without knowing whether anything
+	// differs, which is all that an adapted provider can offer. It is not drift.
+	Blind bool `json:"blind,omitempty"`
 	// Do makes the change. It may read what the changes before it stored.
 	Do func(ctx context.Context) error `json:"-"`
 
@@ -135,8 +138,9 @@ func (p *Plan) Apply(ctx context.Context) error {
 			continue
 		}
 		failed.Errors = append(failed.Errors, fmt.Errorf("%s %s: %w", change.Verb, change.Resource, change.err))
-		if change.Verb == Create && !errors.Is(change.err, ErrRefused) {
-			failed.CreateUnknown = true
+		if !errors.Is(change.err, ErrRefused) {
+			failed.Unknown = true
+			failed.CreateUnknown = failed.CreateUnknown || change.Verb == Create
 		}
 	}
 	if len(failed.Errors) == 0 {
@@ -165,8 +169,9 @@ func (c *Change) run(ctx context.Context) {
 type ApplyError struct {
 	// Errors has one entry per failed change.
 	Errors []error
-	// CreateUnknown is true if a failed create may yet take effect.
-	CreateUnknown bool
+	// Unknown is true if a failed change may yet take effect, and CreateUnknown
+	// if that change is a create.
+	Unknown, CreateUnknown bool
 }
 
 // Error gives the first few failures in one line.

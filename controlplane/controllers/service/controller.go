@@ -136,7 +136,7 @@ func (c *Controller) sync(ctx context.Context, key cache.ObjectName) error {
 
 // work reports whether the load balancer needs no more attention, ever.
 func (c *Controller) work(ctx context.Context, lb *balancer, gone bool) (finished bool) {
-	op := &operation{Controller: c, lb: lb, gone: gone, parent: ctx}
+	op := &operation{Controller: c, lb: lb, gone: gone, began: c.env.Clock.Now(), parent: ctx}
 	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
 	defer cancel()
 	due := lb.edited || (!lb.due.IsZero() && !c.env.Clock.Now().Before(lb.due))

@@ -28,10 +28,10 @@ type balancer struct {
 	// backends are the ones last given to the provider.
 	backends *backendSet
 
-	// inherited is true while a create of an earlier leader may be unaccounted
-	// for, and createsEnd is when the last create of unknown outcome must show.
-	inherited  bool
-	createsEnd time.Time
+	// inherited is true while a write of an earlier leader may be unaccounted for.
+	inherited bool
+	// These are when the last write, and the last create, of unknown outcome must show.
+	writesEnd, createsEnd time.Time
 }
 
 func (lb *balancer) see(svc *v1.Service) {

@@ -24,6 +24,8 @@ type operation struct {
 	gone bool
 	// planned are the backends that the ensure was planned with.
 	planned *backendSet
+	// began precedes all of its reads, which can miss only writes that land later.
+	began time.Time
 	// parent has no deadline, so that a timeout can still be reported.
 	parent context.Context
 }
@@ -47,8 +49,13 @@ func (op *operation) ensure(ctx context.Context) {
 	if len(changes) == 0 {
 		lb.inherited = false
 	}
-	drifted := len(changes) > 0 && !lb.unapplied && lb.backends == op.planned
-	if drifted && !op.noteDrift(changes) {
+	audit := !lb.unapplied && lb.backends == op.planned
+	changes = slices.DeleteFunc(changes, func(change *cloudprovider.Change) bool { return change.Blind })
+	drifted := audit && len(changes) > 0
+	if drifted {
+		op.noteDrift(changes)
+	}
+	if audit && op.opts.ReportDrift {
 		op.succeed(steps.cloud)
 		return
 	}
@@ -79,8 +86,8 @@ func (op *operation) ensure(ctx context.Context) {
 	op.succeed(steps.cloud)
 }
 
-// noteDrift tells the user what an audit found, and reports whether to repair it.
-func (op *operation) noteDrift(changes []*cloudprovider.Change) (repair bool) {
+// noteDrift tells the user what an audit found.
+func (op *operation) noteDrift(changes []*cloudprovider.Change) {
 	const shown = 5
 	var texts []string
 	for _, change := range changes[:min(len(changes), shown)] {
@@ -92,7 +99,6 @@ func (op *operation) noteDrift(changes []*cloudprovider.Change) (repair bool) {
 		err = cloudprovider.WithRemedy(err, "undo the change, edit the Service, or run with --drift=repair")
 	}
 	op.env.Warn(op.lb.latest, "LoadBalancerDrifted", err)
-	return !op.opts.ReportDrift
 }
 
 // updateBackends takes the cheap path, and reports whether an ensure must follow.
@@ -139,8 +145,6 @@ func (op *operation) warnIfNoBackends(backends *backendSet) {
 
 // cleanUp reports whether the load balancer is gone and the Service released.
 func (op *operation) cleanUp(ctx context.Context) bool {
-	// Reads from before this moment may have missed a create that was under way.
-	planned := op.env.Clock.Now()
 	steps, err := op.planCleanup(ctx)
 	if err == nil {
 		if len(steps.cloud.Changes()) > 0 {
@@ -152,8 +156,8 @@ func (op *operation) cleanUp(ctx context.Context) bool {
 		op.fail(err)
 		return false
 	}
-	if settled := op.createsSettled(); planned.Before(settled) {
-		op.event("AwaitingLoadBalancerCleanup", fmt.Sprintf("An unanswered create may still take effect; looking again in %s", settled.Sub(planned).Round(time.Second)))
+	if settled := op.settled(op.lb.createsEnd); op.began.Before(settled) {
+		op.event("AwaitingLoadBalancerCleanup", fmt.Sprintf("An unanswered create may still take effect; looking again in %s", settled.Sub(op.began).Round(time.Second)))
 		op.lb.due = settled
 		return false
 	}
@@ -165,12 +169,12 @@ func (op *operation) cleanUp(ctx context.Context) bool {
 	return true
 }
 
-// createsSettled is the time from which finding nothing proves that there is nothing.
-func (op *operation) createsSettled() time.Time {
-	if takenOver := op.started.Add(op.traits.CreateWindow); op.lb.inherited && takenOver.After(op.lb.createsEnd) {
+// settled extends the end of our own unanswered writes by an earlier leader's.
+func (op *operation) settled(own time.Time) time.Time {
+	if takenOver := op.started.Add(op.traits.CreateWindow); op.lb.inherited && takenOver.After(own) {
 		return takenOver
 	}
-	return op.lb.createsEnd
+	return own
 }
 
 func (op *operation) apply(ctx context.Context, plan *cloudprovider.Plan) error {
@@ -178,8 +182,11 @@ func (op *operation) apply(ctx context.Context, plan *cloudprovider.Plan) error 
 		klog.FromContext(ctx).V(2).Info("Changing the cloud", "service", klog.KObj(op.lb.known), "change", change.String())
 	}
 	err := plan.Apply(ctx)
-	if failed, ok := errors.AsType[*cloudprovider.ApplyError](err); ok && failed.CreateUnknown {
-		op.lb.createsEnd = op.env.Clock.Now().Add(op.traits.CreateWindow)
+	if failed, ok := errors.AsType[*cloudprovider.ApplyError](err); ok && failed.Unknown {
+		op.lb.writesEnd = op.env.Clock.Now().Add(op.traits.CreateWindow)
+		if failed.CreateUnknown {
+			op.lb.createsEnd = op.lb.writesEnd
+		}
 	}
 	for _, warning := range slices.Compact(plan.Warnings()) {
 		op.env.Events.Event(op.lb.latest, v1.EventTypeWarning, warning.Reason, warning.Message)
@@ -190,6 +197,10 @@ func (op *operation) apply(ctx context.Context, plan *cloudprovider.Plan) error 
 func (op *operation) succeed(plan *cloudprovider.Plan) {
 	op.lb.failures, op.lb.unapplied, op.lb.due = 0, false, op.nextAudit()
 	op.scheduleRecheck(plan)
+	// An unanswered write may still land on top of this result.
+	if settled := op.settled(op.lb.writesEnd); op.began.Before(settled) {
+		op.recheckAt(settled)
+	}
 }
 
 // nextAudit is spread at random, so that Services ensured together part ways.
@@ -202,12 +213,14 @@ func (op *operation) nextAudit() time.Time {
 }
 
 func (op *operation) scheduleRecheck(plan *cloudprovider.Plan) {
-	delay, wanted := plan.Recheck()
-	if !wanted {
-		return
+	if delay, wanted := plan.Recheck(); wanted {
+		op.recheckAt(op.env.Clock.Now().Add(delay))
 	}
+}
+
+func (op *operation) recheckAt(at time.Time) {
 	op.lb.unapplied = true
-	if at := op.env.Clock.Now().Add(delay); op.lb.due.IsZero() || at.Before(op.lb.due) {
+	if op.lb.due.IsZero() || at.Before(op.lb.due) {
 		op.lb.due = at
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/fake/sim"
@@ -54,14 +55,14 @@ func Start(tb testing.TB, driver sim.Driver, adjust ...func(*sim.World)) *Cloud 
 // ProviderConfig gives what the cloud's [sim.Access.Factory] needs. Its Client
 // fails, so a test whose provider needs a cluster replaces it.
 func (c *Cloud) ProviderConfig() cloudprovider.Config {
+	noCluster := errors.New("this simulated cloud has no cluster")
 	return cloudprovider.Config{
-		File:        c.Access().Config,
-		FileName:    "cloud.conf",
-		ClusterName: c.ClusterName,
-		Client: func(string) (kubernetes.Interface, error) {
-			return nil, errors.New("this simulated cloud has no cluster")
-		},
-		Clock:       c.Clock,
-		ObserveCall: func(cloudprovider.Call) {},
+		File:         c.Access().Config,
+		FileName:     "cloud.conf",
+		ClusterName:  c.ClusterName,
+		Client:       func(string) (kubernetes.Interface, error) { return nil, noCluster },
+		ClientConfig: func(string) (*rest.Config, error) { return nil, noCluster },
+		Clock:        c.Clock,
+		ObserveCall:  func(cloudprovider.Call) {},
 	}
 }
