@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
@@ -22,17 +23,25 @@ import (
 // Clients are a manager's ways into the cluster.
 type Clients struct {
 	// Base fills the caches.
-	Base kubernetes.Interface
-	// As gives the client of a controller, by its ServiceAccount's name. If it is
-	// nil, all use Base.
-	As func(serviceAccount string) (kubernetes.Interface, error)
+	Base *rest.Config
+	// As gives the identity of a controller, by its ServiceAccount's name. If it
+	// is nil, all act as Base, each with a rate limit of its own.
+	As func(serviceAccount string) (*rest.Config, error)
+}
+
+func (c Clients) config(serviceAccount string) (*rest.Config, error) {
+	if c.As == nil {
+		return rest.CopyConfig(c.Base), nil
+	}
+	return c.As(serviceAccount)
 }
 
 func (c Clients) as(serviceAccount string) (kubernetes.Interface, error) {
-	if c.As == nil {
-		return c.Base, nil
+	config, err := c.config(serviceAccount)
+	if err != nil {
+		return nil, err
 	}
-	return c.As(serviceAccount)
+	return kubernetes.NewForConfig(config)
 }
 
 // Manager holds a provider and the caches that its controllers read.
@@ -59,13 +68,17 @@ func New(ctx context.Context, factory cloudprovider.Factory, clients Clients, op
 	m := &Manager{opts: opts, clients: clients, metrics: newMetrics(opts.Metrics)}
 	cloud, err := factory(ctx, cloudprovider.Config{
 		File: opts.CloudConfig, FileName: opts.CloudConfigName, ClusterName: opts.ClusterName,
-		Client: clients.as, Clock: opts.Clock, ObserveCall: m.metrics.observeCall,
+		Client: clients.as, ClientConfig: clients.config, Clock: opts.Clock, ObserveCall: m.metrics.observeCall,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("start the cloud provider: %w", err)
 	}
 	m.cloud, m.instances = cloud, controllers.NewInstances(cloud.Instances(), opts.Clock)
-	m.informers = informers.NewSharedInformerFactoryWithOptions(clients.Base, 0, informers.WithTransform(trim))
+	base, err := kubernetes.NewForConfig(clients.Base)
+	if err != nil {
+		return nil, fmt.Errorf("make an API client: %w", err)
+	}
+	m.informers = informers.NewSharedInformerFactoryWithOptions(base, 0, informers.WithTransform(trim))
 
 	for _, entry := range catalog() {
 		if !entry.Selected(opts.Controllers) {

@@ -28,7 +28,7 @@ func (c *Cluster) NewManager(ctx context.Context) (*manager.Manager, error) {
 	access, opts := c.Cloud.Access(), c.cfg.Manager
 	opts.Controllers, opts.Clock = c.cfg.Controllers, c.Clock
 	opts.CloudConfig, opts.CloudConfigName = access.Config, CloudConfigFile
-	return manager.New(ctx, access.Factory, manager.Clients{Base: c.client}, opts)
+	return manager.New(ctx, access.Factory, manager.Clients{Base: c.internal}, opts)
 }
 
 // StartManager starts the cloud controllers with no memory, as a new process

@@ -1,0 +1,81 @@
+// Package command is the cloud-controller-manager program, for whichever
+// providers are registered. A provider's own main needs only:
+//
+//	import _ "example.com/mycloud" // Calls cloudprovider.Register.
+//
+//	func main() { command.Main() }
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/klog/v2"
+
+	"github.com/isobar-k8s/isobar/controlplane/controllers"
+	"github.com/isobar-k8s/isobar/internal/version"
+)
+
+const programName = "cloud-controller-manager"
+
+// exitError is an exit status whose cause has been printed already.
+type exitError int
+
+func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// Main runs the program with the process's arguments, and exits.
+func Main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	cmd, err := newCommand()
+	if err == nil {
+		err = cmd.ExecuteContext(ctx)
+	}
+	klog.Flush()
+	status, explained := errors.AsType[exitError](err)
+	if err != nil && !explained {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", programName, strings.Join(strings.Fields(controllers.Explain(err)), " "))
+		status = 1
+	}
+	os.Exit(int(status))
+}
+
+func newCommand() (*cobra.Command, error) {
+	f, err := newFlags()
+	if err != nil {
+		return nil, err
+	}
+	root := &cobra.Command{
+		Use:           programName,
+		Short:         "Keep a Kubernetes cluster's Nodes, load balancers and routes in step with its cloud",
+		Version:       version.String(),
+		Args:          cobra.NoArgs,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE:          f.action(func(cmd *cobra.Command, s *settings) error { return run(cmd.Context(), s) }),
+	}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
+	f.addTo(root.PersistentFlags())
+	root.AddCommand(newPlanCommand(f), newOrphansCommand(f))
+	return root, nil
+}
+
+// action gives a command's body the settings, once the flags are known to be sound.
+func (f *flags) action(body func(*cobra.Command, *settings) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		s, err := f.settings()
+		if err != nil {
+			return err
+		}
+		return body(cmd, s)
+	}
+}
