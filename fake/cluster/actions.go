@@ -1,7 +1,11 @@
 package cluster
 
 import (
+	"context"
+	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
@@ -62,6 +66,23 @@ func (c *Cluster) ClearFaults() { c.engine.ClearFaults() }
 // grace periods and audits. Heartbeats, timestamps, certificates and deadlines
 // keep to real time, so nothing healthy changes.
 func (c *Cluster) Advance(d time.Duration) { c.engine.Clock.Advance(d) }
+
+// Hurry advances the clock by step once every real interval, until the returned
+// function is called. It lets a wait for a slow cloud end sooner.
+func (c *Cluster) Hurry(step, interval time.Duration) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		_ = wait.PollUntilContextCancel(ctx, interval, false, func(context.Context) (bool, error) { // It ends only by stop.
+			c.Advance(step)
+			return false, nil
+		})
+	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
 
 // Settle returns once the cluster's own controllers have had nothing to do for
 // a moment. Work that waits for the clock does not count: see [Cluster.Advance].
