@@ -8,7 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 )
 
-// TrafficPort, as a health check's port, stands for the node port.
+// TrafficPort stands for the node port as a health check's port.
 const TrafficPort = "traffic-port"
 
 // PreserveClientIP is a key of [Values.TargetGroupAttributes].

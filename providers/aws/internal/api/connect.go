@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	sdkconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -43,11 +44,14 @@ type Clients struct {
 
 // Connect settles the region and proves that there are credentials.
 func Connect(ctx context.Context, cfg cloudprovider.Config, file *config.Config, opts Options) (*Clients, error) {
+	if override := file.Override("", imds.ServiceID); override != nil {
+		opts.MetadataEndpoint = override.URL
+	}
 	base, err := baseConfig(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	metadata := newMetadata(base, file, opts)
+	metadata := newMetadata(base, opts)
 	if base.Region = file.Global.Region; base.Region == "" {
 		if base.Region, err = metadata.region(ctx); err != nil {
 			return nil, cloudprovider.WithRemedy(fmt.Errorf("no region is configured, and %w", err),

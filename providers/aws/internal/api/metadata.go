@@ -7,8 +7,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
-
-	"github.com/isobar-k8s/isobar/providers/aws/internal/config"
 )
 
 // Metadata tells of the instance that this process runs on.
@@ -16,11 +14,8 @@ type Metadata struct {
 	client *imds.Client
 }
 
-func newMetadata(base aws.Config, file *config.Config, opts Options) Metadata {
+func newMetadata(base aws.Config, opts Options) Metadata {
 	endpoint := opts.MetadataEndpoint
-	if override := file.Override("", imds.ServiceID); override != nil {
-		endpoint = override.URL
-	}
 	if opts.Credentials != nil && endpoint == "" {
 		return Metadata{}
 	}

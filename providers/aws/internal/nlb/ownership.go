@@ -3,6 +3,7 @@ package nlb
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -51,8 +52,9 @@ func (p *planner) attached(group targetGroup) bool {
 
 // otherUser gives the name of another NLB that forwards to the group, or "".
 func (p *planner) otherUser(group targetGroup) string {
-	for name, other := range p.allBalancers {
-		if name != p.req.Name && slices.Contains(group.balancers, other.arn) {
+	for _, arn := range group.balancers {
+		// An NLB's ARN ends in "/net/<name>/<ID>".
+		if name := path.Base(path.Dir(arn)); name != p.req.Name && p.allBalancers[name].arn == arn {
 			return name
 		}
 	}
