@@ -73,7 +73,7 @@ func (g *group) plan(ctx context.Context, job *parts.Job, want *roster, trust bo
 		return nil, nil
 	}
 	change := &parts.Change{
-		Verb: cloudprovider.Update, Resource: g.in.Describe(g.name), Detail: cmp.Or(turnover.String(), parts.UnderWay),
+		Verb: cloudprovider.Update, Resource: g.in.Describe(g.name), Detail: cmp.Or(turnover.String(), parts.UnderWay), Blind: turnover.Empty(),
 		Do: func(ctx context.Context) error {
 			return job.Tolerate(job.Shared.Write(ctx, g.link(), func(ctx context.Context) error { return g.sync(ctx, job.Env) }))
 		},

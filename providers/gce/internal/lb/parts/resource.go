@@ -1,7 +1,6 @@
 package parts
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -38,8 +37,8 @@ func (w Wanted[T]) Change(job *Job, have T) (Change, bool) {
 	if !absent(have) {
 		change.Verb, change.Detail = cloudprovider.Update, w.Diff(have).String()
 		// A resource can be read while it is still being made, but not used.
-		if w.Shared && job.Shared.isWriting(w.In.Link(w.Name)) {
-			change.Detail = cmp.Or(change.Detail, UnderWay)
+		if change.Detail == "" && w.Shared && job.Shared.isWriting(w.In.Link(w.Name)) {
+			change.Detail, change.Blind = UnderWay, true
 		}
 		if change.Detail == "" {
 			return Change{}, false
