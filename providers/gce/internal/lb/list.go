@@ -24,7 +24,8 @@ var lbName = regexp.MustCompile(`^a[0-9a-f]{31}$`)
 type region struct {
 	rules     []*pb.ForwardingRule
 	addresses []*pb.Address
-	targets   map[spec.Scheme]*[]parts.Sighting
+	// targets are by scheme and name.
+	targets map[spec.Scheme]map[string]parts.Sighting
 }
 
 // List implements [cloudprovider.LoadBalancerLister]. Descriptions name the
@@ -36,7 +37,7 @@ func (p *Planner) List(ctx context.Context) ([]cloudprovider.LoadBalancer, error
 	}
 	found := listing{entries: map[string]cloudprovider.LoadBalancer{}, foreign: map[string]bool{}}
 	for _, sightings := range all.targets {
-		for _, target := range *sightings {
+		for _, target := range sightings {
 			found.add(target.Name, target.Description, "", target.Evidence)
 		}
 	}
@@ -59,7 +60,7 @@ func (p *Planner) readRegion(ctx context.Context) (*region, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the Nodes, to tell which pools are the cluster's: %w", err)
 	}
-	all := &region{targets: map[spec.Scheme]*[]parts.Sighting{}}
+	all := &region{targets: map[spec.Scheme]map[string]parts.Sighting{}}
 	reads := []func(context.Context) error{
 		func(ctx context.Context) (err error) {
 			all.rules, err = p.env.Rules.List(ctx, "")
@@ -71,10 +72,13 @@ func (p *Planner) readRegion(ctx context.Context) (*region, error) {
 		},
 	}
 	for scheme, kind := range p.kinds {
-		sightings := new([]parts.Sighting)
-		all.targets[scheme] = sightings
-		reads = append(reads, func(ctx context.Context) (err error) {
-			*sightings, err = kind.Survey(ctx, spec.Names{ClusterID: id.Value}, func(vm string) bool { return vms[vm] })
+		byName := map[string]parts.Sighting{}
+		all.targets[scheme] = byName
+		reads = append(reads, func(ctx context.Context) error {
+			sightings, err := kind.Survey(ctx, spec.Names{ClusterID: id.Value}, func(vm string) bool { return vms[vm] })
+			for _, target := range sightings {
+				byName[target.Name] = target
+			}
 			return err
 		})
 	}
@@ -102,14 +106,11 @@ func (p *Planner) nodeVMs(ctx context.Context) (map[string]bool, error) {
 
 // evidenceFor looks at a rule's target, which has another name if it is shared.
 func (r *region) evidenceFor(rule *pb.ForwardingRule) parts.Evidence {
-	targets := r.targets[schemeOf(rule)]
-	if targets == nil || isTheirs(rule) {
+	targets, known := r.targets[schemeOf(rule)]
+	if !known || isTheirs(rule) {
 		return parts.Foreign
 	}
-	if at := slices.IndexFunc(*targets, func(target parts.Sighting) bool { return target.Name == targetOf(rule) }); at >= 0 {
-		return (*targets)[at].Evidence
-	}
-	return parts.Unproven
+	return targets[targetOf(rule)].Evidence
 }
 
 // listing gathers resources under the names of their load balancers.

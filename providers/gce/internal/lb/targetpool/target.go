@@ -103,10 +103,6 @@ func (t *target) planCreate(after *parts.Change) *parts.Change {
 				return inserted
 			}
 			rest := t.turnOver(ctx, t.job, parts.Turnover{Add: members[len(first):]})
-			if errors.Is(rest, cloudprovider.ErrRefused) {
-				// The pool exists, whatever became of its other members.
-				rest = &parts.LeftOutError{Refusal: rest}
-			}
 			return t.settle(t.job, parts.Worst(inserted, rest))
 		},
 	}, after)
