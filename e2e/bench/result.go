@@ -134,7 +134,7 @@ func showProgress(b *testing.B, metrics []Metric, sample Sample) {
 	b.ReportMetric(0, "ns/op")
 	for _, metric := range metrics {
 		if value, measured := sample[metric]; measured {
-			b.ReportMetric(value, strings.Join(strings.Fields(metric.Name+" "+metric.Unit), "-"))
+			b.ReportMetric(value, strings.NewReplacer(" /", "/", " ", "-").Replace(strings.TrimSpace(metric.Name+" "+metric.Unit)))
 		}
 	}
 }
