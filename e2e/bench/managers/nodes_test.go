@@ -1,0 +1,69 @@
+//go:build peers
+
+package managers
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/isobar-k8s/isobar/e2e/bench"
+)
+
+func nodesJoin(b *testing.B, c cloud) bench.Row {
+	count := bench.Scaled(b, 1000)
+	return bench.Row{
+		Work:    fmt.Sprintf("%d Nodes join", count),
+		Metrics: []bench.Metric{elapsed, calls, throttled},
+		Targets: []bench.Target{bench.Beats(upstream, elapsed, 20), bench.Beats(tuned, elapsed, 1), bench.Beats(tuned, calls, 2)},
+		Contenders: contenders(func(b *testing.B, contender string) bench.Sample {
+			r := newRig(b, c)
+			r.startSettled(contender)
+			nodes := r.launch(count)
+			r.cloud.Calls.Reset()
+			took := timed(func() { r.join(nodes) })
+			counts := r.cloud.Calls.Counts()
+			return bench.Sample{elapsed: took, calls: total(counts), throttled: float64(counts.Throttled)}
+		}),
+	}
+}
+
+func oneNodeJoins(_ *testing.B, c cloud) bench.Row {
+	return bench.Row{
+		Work:    "one Node joins an idle cluster",
+		Metrics: []bench.Metric{elapsed},
+		Targets: []bench.Target{bench.Beats(upstream, elapsed, 2)},
+		Contenders: contenders(func(b *testing.B, contender string) bench.Sample {
+			r := newRig(b, c)
+			r.startSettled(contender)
+			var times []float64
+			for range 5 {
+				node := r.launch(1)
+				r.idle(time.Second)
+				times = append(times, timed(func() { r.join(node) }))
+			}
+			return bench.Sample{elapsed: bench.Median(times)}
+		}),
+	}
+}
+
+func quiet(b *testing.B, c cloud) bench.Row {
+	nodes, notReady, period := bench.Scaled(b, 1000), bench.Scaled(b, 100), time.Duration(bench.Scaled(b, 600))*time.Second
+	shared := newRig(b, c)
+	shared.build(nodes, 0, 0)
+	return bench.Row{
+		Work:    fmt.Sprintf("%v of quiet with %d Nodes, of which %d are NotReady", period, nodes, notReady),
+		Metrics: []bench.Metric{calls, throttled},
+		Targets: []bench.Target{bench.Beats(upstream, calls, 20)},
+		Contenders: contenders(func(b *testing.B, contender string) bench.Sample {
+			r := shared.in(b)
+			r.setReady(notReady, true)
+			r.startSettled(contender)
+			r.cloud.Calls.Reset()
+			r.setReady(notReady, false)
+			r.idle(period)
+			counts := r.cloud.Calls.Counts()
+			return bench.Sample{calls: total(counts), throttled: float64(counts.Throttled)}
+		}),
+	}
+}
