@@ -2,19 +2,43 @@
 package served
 
 import (
+	"slices"
+
 	"github.com/isobar-k8s/isobar/controlplane/registry"
+	"github.com/isobar-k8s/isobar/controlplane/registry/admissionregistration"
+	"github.com/isobar-k8s/isobar/controlplane/registry/apps"
+	"github.com/isobar-k8s/isobar/controlplane/registry/batch"
 	"github.com/isobar-k8s/isobar/controlplane/registry/coordination"
 	"github.com/isobar-k8s/isobar/controlplane/registry/core"
+	"github.com/isobar-k8s/isobar/controlplane/registry/core/pod"
 	"github.com/isobar-k8s/isobar/controlplane/registry/core/service"
+	"github.com/isobar-k8s/isobar/controlplane/registry/discovery"
+	"github.com/isobar-k8s/isobar/controlplane/registry/node"
+	"github.com/isobar-k8s/isobar/controlplane/registry/policy"
 	"github.com/isobar-k8s/isobar/controlplane/registry/rbac"
+	"github.com/isobar-k8s/isobar/controlplane/registry/scheduling"
+	"github.com/isobar-k8s/isobar/controlplane/registry/storage"
 )
 
 // All gives every built-in resource. The first version named of a group is its preferred one.
 func All() []registry.Definition {
-	return []registry.Definition{
+	return slices.Concat([]registry.Definition{
 		core.Namespaces(), core.Nodes(), core.ConfigMaps(), core.Secrets(), core.ServiceAccounts(), core.Events(),
+		core.Endpoints(), core.PodTemplates(), core.ReplicationControllers(), core.ResourceQuotas(), core.LimitRanges(),
+		core.PersistentVolumes(), core.PersistentVolumeClaims(),
 		service.Services(), service.Claims(),
+		pod.Pods(), pod.Evictions(),
+		apps.Deployments(), apps.ReplicaSets(), apps.DaemonSets(), apps.StatefulSets(), apps.ControllerRevisions(),
+		batch.Jobs(), batch.CronJobs(),
+		policy.PodDisruptionBudgets(),
 		rbac.Roles(), rbac.ClusterRoles(), rbac.RoleBindings(), rbac.ClusterRoleBindings(),
+		storage.StorageClasses(), storage.VolumeAttributesClasses(), storage.VolumeAttachments(),
+		storage.CSIDrivers(), storage.CSINodes(), storage.CSIStorageCapacities(),
+		admissionregistration.MutatingWebhookConfigurations(), admissionregistration.ValidatingWebhookConfigurations(),
+		admissionregistration.ValidatingAdmissionPolicies(), admissionregistration.ValidatingAdmissionPolicyBindings(),
+		scheduling.PriorityClasses(),
 		coordination.Leases(),
-	}
+		node.RuntimeClasses(),
+		discovery.EndpointSlices(),
+	}, pod.Bindings(), pod.Streams())
 }

@@ -7,8 +7,10 @@ package admit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/admission"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
@@ -55,6 +57,9 @@ func forbid(a admission.Attributes, err error) error {
 	return admission.NewForbidden(a, err)
 }
 
+// DefaultStorageClass is the annotation that marks the default StorageClass.
+const DefaultStorageClass = "storageclass.kubernetes.io/is-default-class"
+
 // DefaultClass gives the name of the newest class that an annotation marks as the default, or nil.
 func DefaultClass[T registry.Object](ctx context.Context, classes *registry.Store[T], annotation string) (*string, error) {
 	all, err := classes.List(ctx, "")
@@ -66,4 +71,13 @@ func DefaultClass[T registry.Object](ctx context.Context, classes *registry.Stor
 		return cmp.Or(b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
 	})
 	return new(newest.GetName()), nil
+}
+
+// Referenced hides the status of a failed look-up of an object that the request refers to.
+// A NotFound that reached the client would say that the request's own path does not exist.
+func Referenced(err error) error {
+	if apierrors.IsNotFound(err) {
+		return errors.New(err.Error())
+	}
+	return err
 }

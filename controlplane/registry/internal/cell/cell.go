@@ -12,8 +12,11 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/registry"
 )
 
-// None is what a cell shows for a missing value.
-const None = "<none>"
+// What a cell shows for a missing value. Kinds differ in which they use.
+const (
+	None  = "<none>"
+	Unset = "<unset>"
+)
 
 // Text is a column of strings.
 func Text[T registry.Object, S ~string](name string, value func(T) S) registry.Column[T] {
@@ -101,3 +104,15 @@ func Or[T any](value *T, absent string) string {
 
 // Ratio renders a count out of a total.
 func Ratio[N ~int | ~int32](count, total N) string { return fmt.Sprintf("%d/%d", count, total) }
+
+// ClassName is a Name column that points out the class which an annotation marks as the default.
+func ClassName[T registry.Object](annotation string) registry.Column[T] {
+	column := registry.NameColumn[T]()
+	column.Cell = func(class T) any {
+		if class.GetAnnotations()[annotation] == "true" {
+			return class.GetName() + " (default)"
+		}
+		return class.GetName()
+	}
+	return column
+}

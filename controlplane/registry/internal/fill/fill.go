@@ -43,3 +43,10 @@ func Alias(single *string, list *[]string) {
 		*single = (*list)[0]
 	}
 }
+
+// Keys is [Key] for every entry of another map.
+func Keys[M ~map[K]V, K comparable, V any](field *M, defaults M) {
+	for key, value := range defaults {
+		Key(field, key, value)
+	}
+}

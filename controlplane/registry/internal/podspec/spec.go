@@ -129,3 +129,13 @@ func validateDNSConfig(f check.Field, config *corev1.PodDNSConfig) {
 		f.At("options").Index(i).Need(option.Name)
 	}
 }
+
+// ValidateReplicaCounts checks the status of a workload: no part of its Pods can outnumber the whole.
+func ValidateReplicaCounts(f check.Field, replicas, ready, available int32, otherParts map[string]int32) {
+	check.AtLeast(f.At("replicas"), &replicas, 0)
+	check.Between(f.At("readyReplicas"), &ready, 0, max(replicas, 0))
+	check.Between(f.At("availableReplicas"), &available, 0, max(min(ready, replicas), 0))
+	for name, count := range check.Sorted(otherParts) {
+		check.Between(f.At(name), &count, 0, max(replicas, 0))
+	}
+}
