@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	simulatedTimeout, simulatedPoll = time.Minute, 5 * time.Millisecond
+	simulatedTimeout, simulatedPoll = time.Minute, 2 * time.Millisecond
 	realTimeout, realPoll           = 15 * time.Minute, 3 * time.Second
 	// clockStep passes with each look at a simulated cluster, so that a realistic
 	// cloud's minutes take a moment.

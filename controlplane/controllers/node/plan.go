@@ -28,7 +28,7 @@ func (c *Controller) plan(node *v1.Node, found observed) (*cloudprovider.Plan, e
 
 	var addressed *cloudprovider.Change
 	addresses, err := wantedAddresses(node, found)
-	if err == nil && !slices.Equal(addresses, node.Status.Addresses) {
+	if err == nil && !slices.Equal(byType(addresses), byType(node.Status.Addresses)) {
 		detail := fmt.Sprintf("addresses %s -> %s", addressList(node.Status.Addresses), addressList(addresses))
 		addressed = update(detail, func(ctx context.Context) error { return writer.SetAddresses(ctx, addresses) }, nil)
 	}
@@ -93,6 +93,15 @@ func wantedAddresses(node *v1.Node, found observed) ([]v1.NodeAddress, error) {
 			"give the kubelet's --node-ip one of "+addressList(found.instance.Addresses))
 	}
 	return addresses, nil
+}
+
+// byType moves each address up to the first of its type. Readers pick the first
+// of a type, so that changes no meaning; and other writers' patches store lists so.
+func byType(addresses []v1.NodeAddress) []v1.NodeAddress {
+	first := func(of v1.NodeAddress) int {
+		return slices.IndexFunc(addresses, func(address v1.NodeAddress) bool { return address.Type == of.Type })
+	}
+	return slices.SortedStableFunc(slices.Values(addresses), func(a, b v1.NodeAddress) int { return first(a) - first(b) })
 }
 
 func addressList(addresses []v1.NodeAddress) string {
