@@ -2,6 +2,7 @@ package aws_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +38,7 @@ type world struct {
 }
 
 func start(ctx context.Context, mode []cluster.Option, options ...cluster.Option) *world {
-	c := cluster.Start(GinkgoT(), append(append([]cluster.Option{cluster.WithCloud(aws.Cloud())}, mode...), options...)...)
+	c := startCluster(slices.Concat([]cluster.Option{cluster.WithCloud(aws.Cloud())}, mode, options)...)
 	account := aws.Of(c.Cloud())
 	return &world{c, ctx, account, ec2.NewFromConfig(account.AdminConfig()), c.Client().CoreV1().Services(metav1.NamespaceDefault)}
 }
@@ -45,8 +46,7 @@ func start(ctx context.Context, mode []cluster.Option, options ...cluster.Option
 // await runs the clock fast until what look gives matches.
 func (w *world) await(look any, matcher OmegaMatcher) {
 	GinkgoHelper()
-	const poll = 5 * time.Millisecond
-	defer w.Hurry(500*time.Millisecond, poll)()
+	defer w.Hurry(clockStep, poll)()
 	Eventually(look, time.Minute, poll).Should(matcher)
 }
 

@@ -52,7 +52,7 @@ func Connect(ctx context.Context, cfg cloudprovider.Config, file *config.Config,
 		return nil, err
 	}
 	metadata := newMetadata(base, opts)
-	if base.Region = file.Global.Region; base.Region == "" {
+	if base.Region = string(file.Global.Region); base.Region == "" {
 		if base.Region, err = metadata.region(ctx); err != nil {
 			return nil, cloudprovider.WithRemedy(fmt.Errorf("no region is configured, and %w", err),
 				"set Region in the cloud config, or run on the host network of an EC2 instance")

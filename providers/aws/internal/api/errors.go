@@ -94,7 +94,7 @@ func explain(err error, iamAction string) error {
 func remedyFor(code string) string {
 	switch code {
 	case "AuthFailure", "InvalidClientTokenId", "SignatureDoesNotMatch", "ExpiredToken":
-		return "check that the credentials are current, and that the account has enabled the region"
+		return "check that the credentials are current, and that the configured region is right and enabled for the account"
 	case "RequestExpired":
 		return "correct this machine's clock, or renew the credentials"
 	case "TooManyLoadBalancers":

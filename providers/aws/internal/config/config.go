@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/isobar-k8s/isobar/internal/ini"
 )
@@ -30,7 +31,7 @@ type Config struct {
 type Global struct {
 	Zone Zone
 	// Region is that of Zone, if Zone is set.
-	Region       string
+	Region       Region
 	VPC          string
 	SubnetID     string
 	RouteTableID string
@@ -60,7 +61,7 @@ func Read(name string, content []byte) (*Config, error) {
 		return nil, err
 	}
 	g := &cfg.Global
-	g.Region = cmp.Or(RegionOf(string(g.Zone)), g.Region)
+	g.Region = cmp.Or(Region(RegionOf(string(g.Zone))), g.Region)
 	g.ProbePort = cmp.Or(g.ProbePort, 10256)
 	g.ProbePath = cmp.Or(g.ProbePath, "/healthz")
 	if g.TopologyTypes == nil || g.TopologyTypes.String() == "" {
@@ -121,6 +122,17 @@ type Zone string
 func (z *Zone) UnmarshalText(text []byte) error {
 	if *z = Zone(text); *z != "" && RegionOf(string(text)) == "" {
 		return fmt.Errorf("%q is not a zone such as us-east-1a", text)
+	}
+	return nil
+}
+
+// Region is the name of a region.
+type Region string
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (r *Region) UnmarshalText(text []byte) error {
+	if *r = Region(text); *r != "" && len(validation.IsDNS1123Label(string(text))) > 0 {
+		return fmt.Errorf("%q is not a region such as us-east-1", text)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func TestRead(t *testing.T) {
 		!slices.Equal(g.IPFamilies(), []v1.IPFamily{v1.IPv6Protocol, v1.IPv4Protocol}) {
 		t.Errorf("read %+v", g)
 	}
-	if cfg.Override(g.Region, "Elastic Load Balancing", "elasticloadbalancing") == nil || cfg.Override("eu-west-1", "elasticloadbalancing") != nil {
+	if cfg.Override("us-gov-west-1", "Elastic Load Balancing", "elasticloadbalancing") == nil || cfg.Override("eu-west-1", "elasticloadbalancing") != nil {
 		t.Error("an override must apply in its own region, and only there")
 	}
 
@@ -53,9 +53,10 @@ func TestRead(t *testing.T) {
 func TestBadFiles(t *testing.T) {
 	override := "[ServiceOverride \"%\"]\nService=EC2\nRegion=r\nSigningRegion=r\nURL=https://a\n"
 	for content, want := range map[string]string{
-		"Zone = moon":                                                  `line 2: "moon" is not a zone`,
-		"RoleARN = admin":                                              `line 2: "admin" is not an ARN`,
-		"\nDisableSecurityGroupIngress = maybe":                        "line 3",
+		"Zone = moon":                           `line 2: "moon" is not a zone`,
+		"Region = US East":                      `line 2: "US East" is not a region`,
+		"RoleARN = admin":                       `line 2: "admin" is not an ARN`,
+		"\nDisableSecurityGroupIngress = maybe": "line 3",
 		"ClusterServiceLoadBalancerHealthProbeMode = Both":             "neither ServiceNodePort nor Shared",
 		"ClusterServiceSharedLoadBalancerHealthProbePort = 70000":      "not a port",
 		"ClusterServiceSharedLoadBalancerHealthProbePath = healthz":    "slash",

@@ -1,9 +1,11 @@
 package instances
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -40,10 +42,16 @@ func layerLabel(n int) string { return "topology.k8s.aws/network-node-layer-" + 
 // such call a second, so it asks as little as it can.
 type topology struct {
 	cluster *cluster.Cluster
-	layers  *batch.Batcher[string, []string]
+	layers  *batch.Batcher[*Instance, placement]
 
 	mu           sync.Mutex
 	unaskedUntil map[string]time.Time
+}
+
+// placement is an instance's network nodes from the top down, if it has any.
+type placement struct {
+	layers []string
+	err    error
 }
 
 func newTopology(c *cluster.Cluster) *topology {
@@ -54,12 +62,12 @@ func newTopology(c *cluster.Cluster) *topology {
 
 // label sets each result's labels, or its error if its type must have them.
 func (t *topology) label(ctx context.Context, instances map[*cloudprovider.InstanceResult]*Instance) {
-	var ids []string
+	var asked []*Instance
 	var results []*cloudprovider.InstanceResult
 	anyRequired := false
 	for result, instance := range instances {
 		if t.worthAsking(instance) {
-			ids, results = append(ids, instance.ID), append(results, result)
+			asked, results = append(asked, instance), append(results, result)
 			anyRequired = anyRequired || t.required(instance)
 		}
 	}
@@ -68,20 +76,18 @@ func (t *topology) label(ctx context.Context, instances map[*cloudprovider.Insta
 		ctx, cancel = context.WithTimeout(ctx, optionalWait)
 		defer cancel()
 	}
-	for i, answer := range t.layers.GetAll(ctx, ids) {
-		result, instance := results[i], instances[results[i]]
-		switch {
-		case answer.Err != nil && t.required(instance):
-			result.Err = fmt.Errorf("an instance of type %s needs its network topology: %w", instance.Type, answer.Err)
-		case answer.Err != nil:
+	for i, answer := range t.layers.GetAll(ctx, asked) {
+		result, instance := results[i], asked[i]
+		switch err := cmp.Or(answer.Err, answer.Value.err); {
+		case err != nil && t.required(instance):
+			result.Err = fmt.Errorf("an instance of type %s needs its network topology: %w", instance.Type, err)
+		case api.Ignore(err, codeNotFound) != nil:
 			t.stopAsking(optionalTypes, optionalPause)
-		case answer.Found:
+		case len(answer.Value.layers) > 0:
 			result.Instance.Labels = map[string]string{}
-			for n, layer := range answer.Value {
+			for n, layer := range answer.Value.layers {
 				result.Instance.Labels[layerLabel(n+1)] = layer
 			}
-		case instance.Running() && !t.required(instance):
-			t.stopAsking(instance.Type, unsupportedFor)
 		}
 	}
 }
@@ -106,21 +112,35 @@ func (t *topology) stopAsking(types string, duration time.Duration) {
 	t.unaskedUntil[types] = t.cluster.Clock.Now().Add(duration)
 }
 
-func (t *topology) describe(ctx context.Context, ids []string) (map[string][]string, error) {
+// describe leaves out the instances that the call before it has settled, and
+// so spares them the wait for the next token.
+func (t *topology) describe(ctx context.Context, instances []*Instance) (map[*Instance]placement, error) {
+	instances = slices.DeleteFunc(slices.Clone(instances), func(instance *Instance) bool { return !t.worthAsking(instance) })
+	var ids []string
+	for _, instance := range instances {
+		ids = append(ids, instance.ID)
+	}
 	layers := map[string][]string{}
-	if !t.asks(allTypes) {
-		return layers, nil
-	}
-	pages := ec2.NewDescribeInstanceTopologyPaginator(t.cluster.EC2, &ec2.DescribeInstanceTopologyInput{InstanceIds: ids})
-	err := api.EachPage(ctx, pages, func(page *ec2.DescribeInstanceTopologyOutput) {
-		for _, instance := range page.Instances {
-			layers[aws.ToString(instance.InstanceId)] = instance.NetworkNodes
-		}
+	failed := api.Isolate(ids, []string{codeNotFound}, func(ids []string) error {
+		pages := ec2.NewDescribeInstanceTopologyPaginator(t.cluster.EC2, &ec2.DescribeInstanceTopologyInput{InstanceIds: ids})
+		return api.EachPage(ctx, pages, func(page *ec2.DescribeInstanceTopologyOutput) {
+			for _, instance := range page.Instances {
+				layers[aws.ToString(instance.InstanceId)] = instance.NetworkNodes
+			}
+		})
 	})
-	if errors.Is(err, cloudprovider.ErrNotPermitted) || api.HasCode(err, "UnsupportedOperation") {
-		klog.FromContext(ctx).Info("Nodes get no network topology labels", "cause", err)
-		t.stopAsking(allTypes, unsupportedFor)
-		return layers, nil
+	placements := map[*Instance]placement{}
+	for _, instance := range instances {
+		switch err := failed[instance.ID]; {
+		case errors.Is(err, cloudprovider.ErrNotPermitted), api.HasCode(err, "UnsupportedOperation"):
+			klog.FromContext(ctx).Info("Nodes get no network topology labels", "cause", err)
+			t.stopAsking(allTypes, unsupportedFor)
+			return nil, nil
+		case err == nil && len(layers[instance.ID]) == 0 && instance.Running() && !t.required(instance):
+			t.stopAsking(instance.Type, unsupportedFor)
+		default:
+			placements[instance] = placement{layers[instance.ID], err}
+		}
 	}
-	return layers, err
+	return placements, nil
 }
