@@ -197,8 +197,10 @@ func crashRun(t *testing.T, kind string, step int, fault *sim.Fault, giveUp bool
 		}
 	}
 	w.remove(svc)
-	w.passTime()
-	w.remove(svc)
+	if fault != nil && fault.Timing == sim.Late {
+		w.passTime()
+		w.remove(svc)
+	}
 	w.expectServing(neighbour)
 	w.remove(neighbour)
 	w.expectNoLeaks()

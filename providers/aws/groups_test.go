@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	. "github.com/onsi/gomega"
 	v1 "k8s.io/api/core/v1"
@@ -18,6 +19,10 @@ import (
 
 func tcpFrom(port int32, cidr string) ec2types.IpPermission {
 	return ec2types.IpPermission{IpProtocol: new("tcp"), FromPort: &port, ToPort: &port, IpRanges: []ec2types.IpRange{{CidrIp: &cidr}}}
+}
+
+func allFrom(groupID string) ec2types.IpPermission {
+	return ec2types.IpPermission{IpProtocol: new("-1"), UserIdGroupPairs: []ec2types.UserIdGroupPair{{GroupId: &groupID}}}
 }
 
 func ownedByCluster() []elbtypes.Tag {
@@ -144,13 +149,37 @@ func TestRulesOfOthersAreLeftAlone(t *testing.T) {
 	w := newWorld(t)
 	extra, nodes := w.group("extra"), w.account.NodeSecurityGroup()
 	classic, network := w.service("classic", "extra-security-groups="+extra), w.service("network", "type=nlb")
-	w.authorize(nodes, tcpFrom(network.Spec.Ports[0].NodePort, "0.0.0.0/0"),
-		ec2types.IpPermission{IpProtocol: new("-1"), UserIdGroupPairs: []ec2types.UserIdGroupPair{{GroupId: &extra}}})
+	w.authorize(nodes, tcpFrom(network.Spec.Ports[0].NodePort, "0.0.0.0/0"), allFrom(extra))
 	for _, svc := range []*v1.Service{classic, network} {
 		w.ensure(svc)
 		w.remove(svc)
 	}
 	w.Expect(w.sources(nodes)).To(ConsistOf(nodes, extra, "0.0.0.0/0"))
+}
+
+func TestAGroupAttachedByHandKeepsItsRule(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	svc, foreign, nodes := w.service("web"), w.group("foreign"), w.account.NodeSecurityGroup()
+	w.ensure(svc)
+	w.authorize(nodes, allFrom(foreign))
+	must(w.elb.ApplySecurityGroupsToLoadBalancer(t.Context(), &elb.ApplySecurityGroupsToLoadBalancerInput{
+		LoadBalancerName: new(cloudprovider.LoadBalancerName(svc)), SecurityGroups: []string{foreign},
+	}))
+	w.Clock.Advance(settle)
+	w.Expect(describe(w.ensure(svc))).To(ConsistOf(ContainSubstring("replace the security groups")))
+	w.Expect(w.sources(nodes)).To(ContainElement(foreign))
+}
+
+func TestReorderedGroupsMoveTheRule(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	a, b, nodes := w.group("a"), w.group("b"), w.account.NodeSecurityGroup()
+	svc := w.service("web", "security-groups="+a+","+b)
+	w.ensure(svc)
+	annotate(svc, "security-groups="+b+","+a)
+	w.ensure(svc)
+	w.Expect(w.sources(nodes)).To(ConsistOf(nodes, b))
 }
 
 func TestNodeGroups(t *testing.T) {

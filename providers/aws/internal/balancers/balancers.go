@@ -57,7 +57,7 @@ func (b *Balancers) Plan(ctx context.Context, svc *v1.Service, nodes []cloudprov
 	name := cloudprovider.LoadBalancerName(svc)
 	mem := b.memory(name)
 	defer mem.touch()
-	req := &lb.Request{Plan: plan, Name: name, Service: svc, Since: mem.since(), Tags: &mem.tags}
+	req := &lb.Request{Plan: plan, Name: name, Service: svc, Since: mem.since(), Notes: &mem.notes}
 	if req.Groups, err = b.env.Groups.Get(ctx, req.Since); err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func (b *Balancers) PlanBackends(ctx context.Context, svc *v1.Service, nodes []c
 	if err != nil {
 		return nil, err
 	}
-	if !backends.Groups.Equal(mem.layout.nodeGroups) {
+	if !mem.layout.nodeGroups.Serve(backends.Groups) {
 		return b.Plan(ctx, svc, nodes)
 	}
 	for _, pool := range mem.layout.pools {

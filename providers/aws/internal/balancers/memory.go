@@ -11,7 +11,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
-	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/lb"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/target"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/view"
@@ -25,7 +25,7 @@ const shareFor = 10 * time.Second
 type memory struct {
 	clock  clock.PassiveClock
 	layout layout
-	tags   cluster.Tags
+	notes  lb.Notes
 
 	// mu guards the times, which a plan's changes set.
 	mu sync.Mutex

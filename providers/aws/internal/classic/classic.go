@@ -128,7 +128,7 @@ func (p *planner) planCreate(subnets []subnet.Subnet, groups frontGroups, pool *
 				return err
 			}
 			made.hostname, made.groups = aws.ToString(out.DNSName), input.SecurityGroups
-			*hostname, *p.req.Tags = made.hostname, p.additionalTags()
+			*hostname, *p.req.Notes = made.hostname, lb.Notes{Tags: p.additionalTags(), Source: groups.source()}
 			// What was written to an earlier CLB of this name no longer holds.
 			p.listing.Remove(made.name)
 			p.listing.Add(made.name, made)

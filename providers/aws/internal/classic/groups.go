@@ -79,10 +79,7 @@ func (p *planner) planFrontGroups(ctx context.Context) (frontGroups, error) {
 func (p *planner) planGroups(groups frontGroups, nodes secgroup.NodeGroups) {
 	own, hasOwn := p.ownGroup()
 	retired := hasOwn && groups.own == nil && !groups.has(own.ID)
-	former := ""
-	if !slices.Contains(p.have.groups, groups.source()) {
-		former = p.admittedGroup()
-	}
+	former := p.formerSource(groups.source())
 	claim := p.claim(retired, groups.source(), former)
 	claim.Rules, claim.In, claim.Source = secgroup.Rules{secgroup.AllFrom(groups.source()): ""}, nodes, groups.own
 	diff := p.Groups.Claim(p.req.Groups, claim)
@@ -106,6 +103,20 @@ func (p *planner) planGroups(groups frontGroups, nodes secgroup.NodeGroups) {
 	}
 }
 
+// formerSource gives the group that the Nodes admit if that is no longer source.
+func (p *planner) formerSource(source string) string {
+	former := p.req.Notes.Source
+	if slices.Contains(p.have.groups, source) {
+		p.req.Notes.Source = source
+	} else if former == "" {
+		former = p.admittedGroup()
+	}
+	if former == source {
+		return ""
+	}
+	return former
+}
+
 func (p *planner) planApply(groups frontGroups, after []*cloudprovider.Change) *cloudprovider.Change {
 	if !p.exists || sets.New(p.have.groups...).Equal(sets.New(groups.ids()...)) {
 		return nil
@@ -113,6 +124,9 @@ func (p *planner) planApply(groups frontGroups, after []*cloudprovider.Change) *
 	return p.update(fmt.Sprintf("replace the security groups %s", p.have.groups), func(ctx context.Context) error {
 		_, err := p.ELB.ApplySecurityGroupsToLoadBalancer(ctx,
 			&elb.ApplySecurityGroupsToLoadBalancerInput{LoadBalancerName: &p.req.Name, SecurityGroups: groups.ids()})
+		if err == nil {
+			p.req.Notes.Source = groups.source()
+		}
 		return err
 	}, func(b *balancer) { b.groups = groups.ids() }, after...)
 }
@@ -120,11 +134,11 @@ func (p *planner) planApply(groups frontGroups, after []*cloudprovider.Change) *
 // release gives up the rules of a CLB that is being deleted.
 func (p *planner) release(named frontGroups, kind annotation.Kind) secgroup.Diff {
 	own, _ := p.ownGroup()
-	source := p.admittedGroup()
-	if source == "" && len(named.given) > 0 && kind == annotation.Classic {
-		source = named.given[0]
+	sources := []string{p.admittedGroup()}
+	if len(named.given) > 0 && kind == annotation.Classic {
+		sources = append(sources, named.given[0])
 	}
-	return p.Groups.Claim(p.req.Groups, p.claim(!named.has(own.ID), source))
+	return p.Groups.Claim(p.req.Groups, p.claim(!named.has(own.ID), sources...))
 }
 
 // admittedGroup gives the attached group that the Nodes were opened to, or ""

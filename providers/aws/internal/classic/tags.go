@@ -38,18 +38,18 @@ func (p *planner) additionalTags() cluster.Tags {
 func (p *planner) planTags(ctx context.Context) error {
 	want := p.additionalTags()
 	if !p.exists || len(want) == 0 {
-		*p.req.Tags = cluster.Tags{}
+		p.req.Notes.Tags = cluster.Tags{}
 		return nil
 	}
 	read, err := p.describeTags(ctx, []string{p.req.Name})
 	have := cluster.Tags{}
 	switch {
 	case errors.Is(err, cloudprovider.ErrNotPermitted):
-		if *p.req.Tags == nil {
-			*p.req.Tags = want
+		if p.req.Notes.Tags == nil {
+			p.req.Notes.Tags = want
 			_ = api.WarnIfDenied(p.req.Plan, err, "the load balancer is assumed to have its additional-resource-tags")
 		}
-		have = *p.req.Tags
+		have = p.req.Notes.Tags
 	case api.Ignore(err, "LoadBalancerNotFound") != nil:
 		return err
 	default:
@@ -67,7 +67,7 @@ func (p *planner) planTags(ctx context.Context) error {
 	p.update("set the tags "+strings.Join(slices.Sorted(maps.Keys(missing)), ", "), func(ctx context.Context) error {
 		_, err := p.ELB.AddTags(ctx, &elb.AddTagsInput{LoadBalancerNames: []string{p.req.Name}, Tags: tagList(missing)})
 		if err == nil {
-			*p.req.Tags = want
+			p.req.Notes.Tags = want
 			p.tags.Record(p.req.Name, func(tags cluster.Tags) { maps.Copy(tags, missing) })
 		}
 		return err

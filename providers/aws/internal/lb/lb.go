@@ -58,8 +58,15 @@ type Request struct {
 	// Since is the time after which a shared read must have begun.
 	Since  time.Time
 	Groups secgroup.Groups
-	// Tags points to the additional tags that the last plan left, or to nil.
-	Tags *cluster.Tags
+	Notes  *Notes
+}
+
+// Notes hold what the cloud cannot tell about a CLB. They are empty after a restart.
+type Notes struct {
+	// Tags are the additional tags that it was given.
+	Tags cluster.Tags
+	// Source is the one of its security groups that the Nodes were opened to.
+	Source string
 }
 
 // ServiceName gives the Service's namespace and name.

@@ -28,10 +28,11 @@ type settings struct {
 
 // healthPort gives the port that the health checks reach.
 func (s settings) healthPort() int32 {
-	if port, err := strconv.ParseInt(s.health.port, 10, 32); err == nil {
-		return int32(port)
+	if s.health.port == annotation.TrafficPort {
+		return s.nodePort
 	}
-	return s.nodePort
+	port, _ := strconv.ParseInt(s.health.port, 10, 32)
+	return int32(port)
 }
 
 // sameName reports whether the settings that go into a group's name agree.

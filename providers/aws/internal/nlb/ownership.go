@@ -43,7 +43,13 @@ func (p *planner) isOurs(group targetGroup) bool {
 		return owner == p.owner() && p.otherUser(group) == ""
 	}
 	// A Service that is gone may have a successor of its name, whose groups these would be.
-	return p.req.Service.UID != "" && strings.HasPrefix(group.name, p.namer.prefix) && p.otherUser(group) == "" && p.namer.made(group, ports)
+	if p.req.Service.UID == "" || !strings.HasPrefix(group.name, p.namer.prefix) || p.otherUser(group) != "" {
+		return false
+	}
+	// The proof is costly, and another plan may have just deleted the group.
+	latest := map[string]targetGroup{group.arn: group}
+	p.targetGroups.CatchUp(latest)
+	return latest[group.arn].arn != "" && p.namer.made(group, ports)
 }
 
 func (p *planner) attached(group targetGroup) bool {

@@ -75,21 +75,23 @@ func (p *planner) users(group secgroup.Group, rule secgroup.Rule) []string {
 	if name, named := namedIn(group.Rules[rule]); named && p.allBalancers[name].arn != "" {
 		users = append(users, resource(name))
 	}
+	checkers := p.checkers(rule)
 	for client, description := range group.Rules {
 		name, isClient := strings.CutPrefix(description, clientRule)
-		if isClient && (rule == secgroup.PathMTU(client.Source) || (rule.Protocol == "tcp" && p.checksPort(name, rule.From))) {
+		if isClient && (rule == secgroup.PathMTU(client.Source) || checkers[name]) {
 			users = append(users, resource(name))
 		}
 	}
 	return users
 }
 
-func (p *planner) checksPort(name string, port int32) bool {
-	other, exists := p.allBalancers[name]
+// checkers gives the NLBs, besides this one, whose health checks a rule is for.
+func (p *planner) checkers(rule secgroup.Rule) map[string]bool {
+	names := map[string]bool{}
 	for _, group := range p.allGroups {
-		if exists && group.healthPort() == port && slices.Contains(group.balancers, other.arn) {
-			return true
+		if rule.Protocol == "tcp" && group.healthPort() == rule.From {
+			names[p.otherUser(group)] = true
 		}
 	}
-	return false
+	return names
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/view"
 )
@@ -20,9 +22,12 @@ type NodeGroups struct {
 	Partial bool
 }
 
-// Equal reports whether both hold the same groups.
-func (n NodeGroups) Equal(other NodeGroups) bool {
-	return n.Partial == other.Partial && slices.Equal(n.IDs, other.IDs)
+// Serve reports whether the rules made for these groups are right for next too.
+func (n NodeGroups) Serve(next NodeGroups) bool {
+	if next.Partial {
+		return sets.New(n.IDs...).HasAll(next.IDs...)
+	}
+	return !n.Partial && slices.Equal(n.IDs, next.IDs)
 }
 
 // Claim is what one load balancer needs in the Nodes' groups.
