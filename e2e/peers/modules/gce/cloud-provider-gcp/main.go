@@ -23,6 +23,9 @@ func main() {
 	if err != nil {
 		klog.Exit(err)
 	}
+	// This version listens for webhooks on every interface even though it has
+	// none, and refuses the port 0 for them together with --secure-port=0.
+	settings.WebhookServing = nil
 	os.Exit(cli.Run(app.NewCloudControllerManagerCommand(
 		settings, newCloud, app.DefaultInitFuncConstructors, names.CCMControllerAliases(), flag.NamedFlagSets{}, wait.NeverStop)))
 }
