@@ -67,13 +67,16 @@ func TestRetriesAndMarks(t *testing.T) {
 
 func TestOnlyTheThrottledActionPauses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		paced := map[string]time.Duration{}
-		pacer := newPacer(func(call cloudprovider.Call) { paced[call.Action] += call.Paced })
+		pacer := newPacer(func(call cloudprovider.Call) {
+			if retried := call.Action == "busy" && call.Result == cloudprovider.CallSucceeded; retried != (call.Paced > 0) {
+				t.Errorf("%+v", call)
+			}
+		})
 		done := make(chan error)
 		go func() { done <- pacer.Do(t.Context(), pace.Action{Name: "busy"}, failing(pace.Throttled)) }()
 		synctest.Wait()
-		if err := errors.Join(pacer.Do(t.Context(), pace.Action{Name: "free"}, failing()), <-done); err != nil || paced["free"] != 0 || paced["busy"] == 0 {
-			t.Errorf("waited %v: %v", paced, err)
+		if err := errors.Join(pacer.Do(t.Context(), pace.Action{Name: "free"}, failing()), <-done); err != nil {
+			t.Error(err)
 		}
 	})
 }
