@@ -108,7 +108,6 @@ func validateNodeChange(f check.Field, node, old *corev1.Node) {
 }
 
 func nodeColumns() []registry.Column[*corev1.Node] {
-	const unknown = "<unknown>"
 	return []registry.Column[*corev1.Node]{
 		registry.NameColumn[*corev1.Node](),
 		cell.Text("Status", nodeStatus),
@@ -117,9 +116,9 @@ func nodeColumns() []registry.Column[*corev1.Node] {
 		cell.Text("Version", func(n *corev1.Node) string { return n.Status.NodeInfo.KubeletVersion }),
 		cell.Wide("Internal-IP", nodeAddress(corev1.NodeInternalIP)),
 		cell.Wide("External-IP", nodeAddress(corev1.NodeExternalIP)),
-		cell.Wide("OS-Image", func(n *corev1.Node) string { return cmp.Or(n.Status.NodeInfo.OSImage, unknown) }),
-		cell.Wide("Kernel-Version", func(n *corev1.Node) string { return cmp.Or(n.Status.NodeInfo.KernelVersion, unknown) }),
-		cell.Wide("Container-Runtime", func(n *corev1.Node) string { return cmp.Or(n.Status.NodeInfo.ContainerRuntimeVersion, unknown) }),
+		cell.Wide("OS-Image", func(n *corev1.Node) string { return cmp.Or(n.Status.NodeInfo.OSImage, cell.Unknown) }),
+		cell.Wide("Kernel-Version", func(n *corev1.Node) string { return cmp.Or(n.Status.NodeInfo.KernelVersion, cell.Unknown) }),
+		cell.Wide("Container-Runtime", func(n *corev1.Node) string { return cmp.Or(n.Status.NodeInfo.ContainerRuntimeVersion, cell.Unknown) }),
 	}
 }
 

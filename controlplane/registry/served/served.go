@@ -6,16 +6,20 @@ import (
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
 	"github.com/isobar-k8s/isobar/controlplane/registry/admissionregistration"
+	"github.com/isobar-k8s/isobar/controlplane/registry/apiregistration"
 	"github.com/isobar-k8s/isobar/controlplane/registry/apps"
+	"github.com/isobar-k8s/isobar/controlplane/registry/autoscaling"
 	"github.com/isobar-k8s/isobar/controlplane/registry/batch"
 	"github.com/isobar-k8s/isobar/controlplane/registry/coordination"
 	"github.com/isobar-k8s/isobar/controlplane/registry/core"
 	"github.com/isobar-k8s/isobar/controlplane/registry/core/pod"
 	"github.com/isobar-k8s/isobar/controlplane/registry/core/service"
 	"github.com/isobar-k8s/isobar/controlplane/registry/discovery"
+	"github.com/isobar-k8s/isobar/controlplane/registry/networking"
 	"github.com/isobar-k8s/isobar/controlplane/registry/node"
 	"github.com/isobar-k8s/isobar/controlplane/registry/policy"
 	"github.com/isobar-k8s/isobar/controlplane/registry/rbac"
+	"github.com/isobar-k8s/isobar/controlplane/registry/resource"
 	"github.com/isobar-k8s/isobar/controlplane/registry/scheduling"
 	"github.com/isobar-k8s/isobar/controlplane/registry/storage"
 )
@@ -28,8 +32,11 @@ func All() []registry.Definition {
 		core.PersistentVolumes(), core.PersistentVolumeClaims(),
 		service.Services(), service.Claims(),
 		pod.Pods(), pod.Evictions(),
+		apiregistration.APIServices(),
 		apps.Deployments(), apps.ReplicaSets(), apps.DaemonSets(), apps.StatefulSets(), apps.ControllerRevisions(),
+		autoscaling.HorizontalPodAutoscalers(),
 		batch.Jobs(), batch.CronJobs(),
+		networking.Ingresses(), networking.IngressClasses(), networking.NetworkPolicies(),
 		policy.PodDisruptionBudgets(),
 		rbac.Roles(), rbac.ClusterRoles(), rbac.RoleBindings(), rbac.ClusterRoleBindings(),
 		storage.StorageClasses(), storage.VolumeAttributesClasses(), storage.VolumeAttachments(),
@@ -40,5 +47,6 @@ func All() []registry.Definition {
 		coordination.Leases(),
 		node.RuntimeClasses(),
 		discovery.EndpointSlices(),
+		resource.DeviceClasses(), resource.ResourceClaims(), resource.ResourceClaimTemplates(), resource.ResourceSlices(),
 	}, pod.Bindings(), pod.Streams())
 }

@@ -14,8 +14,9 @@ import (
 
 // What a cell shows for a missing value. Kinds differ in which they use.
 const (
-	None  = "<none>"
-	Unset = "<unset>"
+	None    = "<none>"
+	Unset   = "<unset>"
+	Unknown = "<unknown>"
 )
 
 // Text is a column of strings.
