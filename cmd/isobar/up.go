@@ -51,6 +51,9 @@ func newUpCommand(t *target) *cobra.Command {
 				return fmt.Errorf("unexpected argument %q; put a command after --", args[0])
 			case len(args) > 0 && opts.detach:
 				return errors.New("--detach cannot be used with a command")
+			case len(args) > 0:
+				_, err := exec.LookPath(args[0])
+				return err
 			}
 			return nil
 		},
