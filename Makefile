@@ -15,6 +15,11 @@ export ISOBAR_MANIFESTS := $(abspath $(MANIFESTS))
 
 # The benchmarks to run, as a pattern.
 ROW ?= .
+# The random runs per cloud of `make chaos`.
+SEEDS ?= 1000
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+DIST ?= dist
 
 CONDA := $(ISOBAR_CACHE)/conda
 CONDA_PACKAGES := golangci-lint=2.12.2 kubernetes-client=1.34.3 kubernetes-server=1.34.3 \
@@ -22,7 +27,7 @@ CONDA_PACKAGES := golangci-lint=2.12.2 kubernetes-client=1.34.3 kubernetes-serve
 # Each of these modules names one peer in a tool directive.
 PEER_MODULES := $(dir $(wildcard e2e/peers/modules/*/go.mod))
 
-.PHONY: run build test lint test-peers peers bench
+.PHONY: run build test lint test-peers peers bench chaos dist
 
 run: build
 	bin/isobar up
@@ -42,6 +47,19 @@ test-peers: peers
 
 bench: peers
 	go test -tags peers -p 1 -timeout 0 -run "^$$" -bench "$(ROW)" -benchtime 1x ./e2e/bench/...
+
+chaos:
+	go test -v -timeout 0 -parallel 16 ./e2e/chaos -chaos.full -chaos.seeds $(SEEDS)
+	CGO_ENABLED=1 go test -race -timeout 0 ./e2e/chaos -chaos.seeds 20
+
+dist: $(PLATFORMS:%=dist-%)
+
+dist-%:
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build \
+		-ldflags '-s -w -X github.com/isobar-k8s/isobar/internal/version.release=$(VERSION)' -o $(DIST)/$*/ ./cmd/...
+	cp LICENSE $(DIST)/$*/
+	tar -C $(DIST)/$* -czf $(DIST)/isobar-$(VERSION)-$*.tar.gz LICENSE isobar cloud-controller-manager
+	rm -r $(DIST)/$*
 
 peers: build $(CONDA)/bin/golangci-lint
 	for module in $(PEER_MODULES); do GOBIN=$(ISOBAR_CACHE)/bin go -C $$module install tool || exit; done
