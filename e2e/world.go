@@ -23,7 +23,7 @@ import (
 
 const (
 	simulatedTimeout, simulatedPoll = time.Minute, 2 * time.Millisecond
-	realTimeout, realPoll           = 15 * time.Minute, 3 * time.Second
+	realTimeout, realPoll           = 15 * time.Minute, 500 * time.Millisecond
 	// clockStep passes with each look at a simulated cluster, so that a realistic
 	// cloud's minutes take a moment.
 	clockStep = 500 * time.Millisecond

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -47,6 +48,8 @@ type APIServer struct {
 	// Config is an administrator's, with no rate limit; Kubeconfig is its file.
 	Config     *rest.Config
 	Kubeconfig string
+	// StartTime is from the start of etcd to readiness. Making keys is not part of it.
+	StartTime time.Duration
 
 	command Command
 }
@@ -70,6 +73,7 @@ func StartAPIServer(t T, flags ...string) *APIServer {
 	signingKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
 	signingFile := save("sa.key", signingKey, keyErr)
 
+	began := time.Now()
 	s := &APIServer{Etcd: StartEtcd(t), Config: &rest.Config{
 		Host: "https://127.0.0.1:" + port, BearerToken: token, QPS: -1, TLSClientConfig: rest.TLSClientConfig{CAData: certificate},
 	}}
@@ -86,6 +90,7 @@ func StartAPIServer(t T, flags ...string) *APIServer {
 		"--service-account-key-file=" + signingFile, "--service-account-signing-key-file=" + signingFile,
 	}, flags...)}
 	s.Restart(t)
+	s.StartTime = time.Since(began)
 	return s
 }
 

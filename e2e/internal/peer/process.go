@@ -23,9 +23,10 @@ import (
 )
 
 const (
-	patience    = 2 * time.Minute
-	stopTimeout = 20 * time.Second
-	shownBytes  = 8 << 10
+	patience      = 2 * time.Minute
+	buildPatience = 15 * time.Minute
+	stopTimeout   = 20 * time.Second
+	shownBytes    = 8 << 10
 )
 
 // T is the part of [testing.TB], and of GinkgoT(), that this package uses.
@@ -103,6 +104,8 @@ type Command struct {
 	// Env is the whole environment; by default [Environ].
 	Env   []string
 	Stdin string
+	// Timeout bounds Try and Run; by default two minutes.
+	Timeout time.Duration
 }
 
 func (c Command) prepare(ctx context.Context, t T) *exec.Cmd {
@@ -127,7 +130,7 @@ type Result struct {
 // Try runs the program to its end, however it exits.
 func (c Command) Try(t T) Result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(c.Timeout, patience))
 	defer cancel()
 	cmd := c.prepare(ctx, t)
 	var stdout, stderr bytes.Buffer
@@ -242,4 +245,14 @@ func (p *Process) Stop() int {
 func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)
 	<-p.ended
+}
+
+// Go gives the command that runs the go tool in a folder.
+func Go(t T, dir string, args ...string) Command {
+	t.Helper()
+	path, err := exec.LookPath("go")
+	if err != nil {
+		t.Fatalf("find the go tool: %v", err)
+	}
+	return Command{Name: path, Args: append([]string{"-C", dir}, args...), Env: Environ(), Timeout: buildPatience}
 }
