@@ -23,7 +23,8 @@ type Config struct {
 	// ClusterName is the value of --cluster-name.
 	ClusterName string
 	// Client gives a cluster client. With per-controller credentials it acts as
-	// the named ServiceAccount of kube-system. Under plan it refuses to write.
+	// the named ServiceAccount of kube-system, or for "" as the manager itself.
+	// Under plan it refuses to write.
 	Client func(serviceAccount string) (kubernetes.Interface, error)
 	// ClientConfig is Client for a provider that builds clients of its own.
 	ClientConfig func(serviceAccount string) (*rest.Config, error)

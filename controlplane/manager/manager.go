@@ -30,7 +30,7 @@ type Clients struct {
 }
 
 func (c Clients) config(serviceAccount string) (*rest.Config, error) {
-	if c.As == nil {
+	if c.As == nil || serviceAccount == "" {
 		return rest.CopyConfig(c.Base), nil
 	}
 	return c.As(serviceAccount)

@@ -22,6 +22,8 @@ type operation struct {
 	lb *balancer
 	// gone is true if the Service has been removed, so that only Events can be written.
 	gone bool
+	// elsewhere is true once the provider has left the Service to another controller.
+	elsewhere bool
 	// planned are the backends that the ensure was planned with.
 	planned *backendSet
 	// began precedes all of its reads, which can miss only writes that land later.
@@ -60,8 +62,7 @@ func (op *operation) ensure(ctx context.Context) {
 		return
 	}
 
-	// Another controller's load balancer has no status here, and gets no Events.
-	busy := steps.cloud.Status != nil && len(steps.describe().Changes()) > 0
+	busy := !op.elsewhere && len(steps.describe().Changes()) > 0
 	if busy {
 		op.event("EnsuringLoadBalancer", "Ensuring load balancer")
 		op.warnIfNoBackends(op.planned)
@@ -73,6 +74,7 @@ func (op *operation) ensure(ctx context.Context) {
 	if err == nil {
 		err = op.store(ctx, steps.record())
 	}
+	busy = busy && !op.elsewhere
 	if err != nil {
 		op.fail(err)
 		return
@@ -129,7 +131,7 @@ func (op *operation) updateBackends(ctx context.Context) (ensure bool) {
 		lb.unapplied = true
 		return lb.failures == 0
 	}
-	if len(plan.Changes()) > 0 {
+	if len(plan.Changes()) > 0 && !op.elsewhere {
 		op.event("UpdatedLoadBalancer", "Updated load balancer with new hosts")
 	}
 	op.scheduleRecheck(plan)
@@ -182,6 +184,10 @@ func (op *operation) apply(ctx context.Context, plan *cloudprovider.Plan) error 
 		klog.FromContext(ctx).V(2).Info("Changing the cloud", "service", klog.KObj(op.lb.known), "change", change.String())
 	}
 	err := plan.Apply(ctx)
+	// An adapted provider can say so only from inside its change.
+	if err != nil && all(err, cloudprovider.ErrHandledElsewhere) {
+		op.elsewhere, err = true, nil
+	}
 	if failed, ok := errors.AsType[*cloudprovider.ApplyError](err); ok && failed.Unknown {
 		op.lb.writesEnd = op.env.Clock.Now().Add(op.traits.CreateWindow)
 		if failed.CreateUnknown {

@@ -34,9 +34,9 @@ type edit struct {
 func (op *operation) planEnsure(ctx context.Context) (steps, error) {
 	op.planned = op.backends.current()
 	plan, err := op.cloud.Plan(ctx, op.lb.latest, op.planned.nodes)
-	elsewhere := errors.Is(err, cloudprovider.ErrHandledElsewhere)
+	op.elsewhere = errors.Is(err, cloudprovider.ErrHandledElsewhere)
 	switch {
-	case elsewhere:
+	case op.elsewhere:
 		plan = &cloudprovider.Plan{}
 	case err != nil:
 		return steps{}, err
@@ -55,7 +55,7 @@ func (op *operation) planEnsure(ctx context.Context) (steps, error) {
 		cloud: plan,
 		record: op.editing(func(svc *v1.Service) {
 			meta.RemoveStatusCondition(&svc.Status.Conditions, FailingCondition)
-			if !elsewhere {
+			if !op.elsewhere {
 				op.dropFinalizers(svc, needed)
 				svc.Status.LoadBalancer = defaulted(plan.Status())
 			}
@@ -65,8 +65,8 @@ func (op *operation) planEnsure(ctx context.Context) (steps, error) {
 
 func (op *operation) planCleanup(ctx context.Context) (steps, error) {
 	plan, err := op.cloud.PlanDelete(ctx, op.lb.known)
-	elsewhere := errors.Is(err, cloudprovider.ErrHandledElsewhere)
-	if elsewhere {
+	op.elsewhere = errors.Is(err, cloudprovider.ErrHandledElsewhere)
+	if op.elsewhere {
 		plan = &cloudprovider.Plan{}
 	} else if err != nil {
 		return steps{}, err
@@ -74,7 +74,7 @@ func (op *operation) planCleanup(ctx context.Context) (steps, error) {
 	return steps{cloud: plan, record: op.editing(func(svc *v1.Service) {
 		meta.RemoveStatusCondition(&svc.Status.Conditions, FailingCondition)
 		op.dropFinalizers(svc, nil)
-		if !elsewhere && op.serves(svc) {
+		if !op.elsewhere && op.serves(svc) {
 			svc.Status.LoadBalancer = v1.LoadBalancerStatus{}
 		}
 	})}, nil
