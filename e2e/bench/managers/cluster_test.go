@@ -32,7 +32,6 @@ func (r *rig) launch(count int) []*v1.Node {
 	return nodes
 }
 
-// newNode has the status of a Node in service, with the fifty images that a kubelet reports at most.
 func newNode(instance sim.Instance) *v1.Node {
 	resources := v1.ResourceList{v1.ResourceCPU: resource.MustParse("4"), v1.ResourceMemory: resource.MustParse("16Gi"), v1.ResourcePods: resource.MustParse("110")}
 	node := &v1.Node{
@@ -57,11 +56,17 @@ func newNode(instance sim.Instance) *v1.Node {
 		}
 		node.Status.Conditions = append(node.Status.Conditions, condition)
 	}
-	for i := range 50 {
-		name := fmt.Sprintf("registry.example.com/team/application-%d", i)
-		node.Status.Images = append(node.Status.Images, v1.ContainerImage{Names: []string{fmt.Sprintf("%s@sha256:%064d", name, i), name + ":v1.2.3"}, SizeBytes: 1e8})
-	}
 	return node
+}
+
+// pulledImages are those of a Node long in service: the fifty that a kubelet reports at most.
+func pulledImages() []v1.ContainerImage {
+	images := make([]v1.ContainerImage, 50)
+	for i := range images {
+		name := fmt.Sprintf("registry.example.com/team/application-%d", i)
+		images[i] = v1.ContainerImage{Names: []string{fmt.Sprintf("%s@sha256:%064d", name, i), name + ":v1.2.3"}, SizeBytes: 1e8}
+	}
+	return images
 }
 
 func (r *rig) register(nodes []*v1.Node) {
@@ -125,9 +130,11 @@ func (r *rig) build(nodes, backends, balancers int) {
 	defer r.race()()
 	builder := r.start(tuned)
 	defer builder.Stop()
-	launched := r.launch(nodes)
-	for _, node := range launched[backends:] {
-		node.Labels[v1.LabelNodeExcludeBalancers] = "true"
+	launched, images := r.launch(nodes), pulledImages()
+	for i, node := range launched {
+		if node.Status.Images = images; i >= backends {
+			node.Labels[v1.LabelNodeExcludeBalancers] = "true"
+		}
 	}
 	r.join(launched)
 	r.expose(balancers)

@@ -22,7 +22,7 @@ func nodesJoin(b *testing.B, c cloud) bench.Row {
 			nodes := r.launch(count)
 			r.cloud.Calls.Reset()
 			took := timed(func() { r.join(nodes) })
-			counts := r.cloud.Calls.Counts()
+			counts := r.counted()
 			return bench.Sample{elapsed: took, calls: total(counts), throttled: float64(counts.Throttled)}
 		}),
 	}
@@ -62,7 +62,7 @@ func quiet(b *testing.B, c cloud) bench.Row {
 			r.cloud.Calls.Reset()
 			r.setReady(notReady, false)
 			r.idle(period)
-			counts := r.cloud.Calls.Counts()
+			counts := r.counted()
 			return bench.Sample{calls: total(counts), throttled: float64(counts.Throttled)}
 		}),
 	}

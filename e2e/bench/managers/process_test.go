@@ -27,7 +27,7 @@ func restart(b *testing.B, c cloud) bench.Row {
 			r.start(contender)
 			r.await("the first cloud call", func() bool { return total(r.cloud.Calls.Counts()) > 0 })
 			r.awaitSilence()
-			counts := r.cloud.Calls.Counts()
+			counts := r.counted()
 			return bench.Sample{reads: float64(counts.Reads), writes: float64(counts.Writes), throttled: float64(counts.Throttled)}
 		}),
 	}

@@ -174,7 +174,14 @@ func (r *rig) cost(work func()) (seconds, calls float64) {
 	r.cloud.Calls.Reset()
 	seconds = timed(work)
 	r.awaitSilence()
-	return seconds, total(r.cloud.Calls.Counts())
+	return seconds, total(r.counted())
+}
+
+// counted gives the calls since the last reset, and logs which they were.
+func (r *rig) counted() sim.Counts {
+	counts := r.cloud.Calls.Counts()
+	r.Log(counts.ByCall)
+	return counts
 }
 
 func timed(work func()) float64 {
