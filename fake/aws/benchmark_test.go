@@ -1,10 +1,20 @@
 package aws_test
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+	. "github.com/onsi/gomega"
 
 	"github.com/isobar-k8s/isobar/fake/aws"
 	"github.com/isobar-k8s/isobar/fake/sim"
+	"github.com/isobar-k8s/isobar/fake/sim/simtest"
 )
 
 func BenchmarkStart(b *testing.B) {
@@ -12,4 +22,49 @@ func BenchmarkStart(b *testing.B) {
 		clock := &sim.Clock{}
 		must(aws.Cloud()(sim.World{ClusterName: "isobar", Zones: 3, Clock: clock, Calls: sim.NewCalls(clock)}))
 	}
+}
+
+// BenchmarkLargeAccount times the simulator alone: the SDK would take longer to read a reply than that.
+func BenchmarkLargeAccount(b *testing.B) {
+	const instances, balancers, targetsEach = 5000, 500, 500
+	cloud := simtest.Start(b, aws.Cloud(aws.WithQuotas(aws.Quotas{NetworkLoadBalancers: balancers})))
+	f := attach(b, cloud)
+	nodes := f.nodes(instances)
+	var last nlb
+	for i := range balancers {
+		last = f.nlb(fmt.Sprint("lb", i))
+		f.Expect(f.register(last.group, nodes[:targetsEach]...)).To(Succeed())
+	}
+
+	config := f.account.Config()
+	config.HTTPClient = smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
+		reply := httptest.NewRecorder()
+		cloud.ServeHTTP(reply, request)
+		return nil, fmt.Errorf("status %d", reply.Code)
+	})
+	unread, ctx := f.with(config), b.Context()
+	for name, call := range map[string]func() error{
+		"all instances": func() error { return errOf(unread.ec2.DescribeInstances(ctx, nil)) },
+		"instance by name": func() error {
+			return errOf(unread.ec2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{Filters: filter("private-dns-name", nodes[0].NodeName)}))
+		},
+		"page of load balancers": unread.listBalancers,
+		"register":               func() error { return unread.register(last.group, nodes[0]) },
+		"target health": func() error {
+			return errOf(unread.elbv2.DescribeTargetHealth(ctx, &elbv2.DescribeTargetHealthInput{TargetGroupArn: last.group}))
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if err := call(); !strings.HasSuffix(err.Error(), "status 200") {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+	b.Run("status", func(b *testing.B) {
+		for b.Loop() {
+			cloud.LoadBalancers()
+		}
+	})
 }

@@ -32,7 +32,7 @@ const (
 type fixture struct {
 	*WithT
 	*simtest.Cloud
-	t       *testing.T
+	t       testing.TB
 	account *aws.Account
 	ec2     *ec2.Client
 	elb     *elb.Client
@@ -49,6 +49,10 @@ func startRealistic(t *testing.T, options ...aws.Option) *fixture {
 
 func connect(t *testing.T, cloud *simtest.Cloud) *fixture {
 	t.Parallel()
+	return attach(t, cloud)
+}
+
+func attach(t testing.TB, cloud *simtest.Cloud) *fixture {
 	f := &fixture{WithT: NewWithT(t), Cloud: cloud, t: t, account: aws.Of(cloud.Cloud)}
 	return f.with(f.account.Config())
 }
