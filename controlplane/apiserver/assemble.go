@@ -82,7 +82,7 @@ func (a *assembly) openStorage(ctx context.Context) error {
 	return err
 }
 
-func (a *assembly) installResources(ctx context.Context) (err error) {
+func (a *assembly) installResources(context.Context) (err error) {
 	a.caBundle = a.keys.CABundle
 	a.env = &registry.Env{
 		Scheme:        a.scheme,
@@ -100,7 +100,6 @@ func (a *assembly) installResources(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	a.running.Go(func() { a.policy.Run(ctx) })
 
 	definitions, err := crd.Endpoints(storage.RESTOptions(a.backend, definitionLayout, a.observe))
 	a.builtIn = router.New()
@@ -157,7 +156,7 @@ func (a *assembly) bootstrap(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, loop := range a.installed.Loops {
+	for _, loop := range append(a.installed.Loops, a.policy.Run) {
 		a.running.Go(func() { loop(ctx) })
 	}
 	return nil

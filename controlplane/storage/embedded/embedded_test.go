@@ -46,7 +46,7 @@ func filled(t *testing.T) string {
 
 func contents(t *testing.T, dir string) map[string][sha256.Size]byte {
 	sums := map[string][sha256.Size]byte{}
-	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		data, _ := os.ReadFile(path) // a folder has none
 		sums[path] = sha256.Sum256(data)
 		return err

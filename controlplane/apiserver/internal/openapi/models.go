@@ -60,8 +60,8 @@ func (m *Models) ObjectToTyped(obj runtime.Object, opts ...typed.ValidationOptio
 	if !slices.Contains(opts, typed.AllowDuplicates) {
 		return model.FromStructured(obj, opts...)
 	}
-	// Duplicates aside, a struct fits the schema that was made from its type. Checking would slow every write.
 	fields, err := value.NewValueReflect(obj)
+	//nolint:staticcheck // Duplicates aside, a struct fits the schema made from its type, and checking slows every write.
 	return typed.AsTypedUnvalidated(fields, model.Schema, model.TypeRef), err
 }
 

@@ -3,14 +3,28 @@ package rbac
 import (
 	"context"
 	"slices"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
 )
+
+func (p *Policy) keepAggregated(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.rolesChanged:
+			// This fails only when ctx ends.
+			_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) { return p.aggregate(ctx) == nil, nil })
+		}
+	}
+}
 
 // aggregate gives every ClusterRole with an aggregationRule the rules of the roles that it selects.
 // Its own writes bring it back, until roles that aggregate one another have settled.

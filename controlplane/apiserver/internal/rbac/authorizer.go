@@ -3,7 +3,6 @@ package rbac
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,17 +22,16 @@ func (p *Policy) Authorize(ctx context.Context, request authorizer.Attributes) (
 	if err != nil {
 		return authorizer.DecisionNoOpinion, "", err
 	}
-	var faults []error
+	var missing []string
 	for _, g := range grants {
 		if slices.ContainsFunc(g.rules, func(rule rbacv1.PolicyRule) bool { return allows(&rule, request) }) {
 			return authorizer.DecisionAllow, "RBAC: allowed by " + g.String(), nil
 		}
-		faults = append(faults, g.missingRole)
+		if g.missingRole != nil {
+			missing = append(missing, "RBAC: "+g.missingRole.Error())
+		}
 	}
-	if fault := errors.Join(faults...); fault != nil {
-		return authorizer.DecisionNoOpinion, "RBAC: " + fault.Error(), nil
-	}
-	return authorizer.DecisionNoOpinion, "", nil
+	return authorizer.DecisionNoOpinion, strings.Join(missing, "; "), nil
 }
 
 func isPrivileged(u user.Info) bool {

@@ -10,11 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/clock"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
 	"github.com/isobar-k8s/isobar/controlplane/storage"
-	"github.com/isobar-k8s/isobar/internal/loop"
 )
 
 // maxScopes bounds the cache, as clients can name namespaces that do not exist.
@@ -26,8 +24,8 @@ const maxScopes = 10_000
 // any of them is answered. So a grant or a revocation holds from the very next request.
 type Policy struct {
 	env *registry.Env
-	// aggregation has one key, for all ClusterRoles.
-	aggregation *loop.Queue[struct{}]
+	// rolesChanged holds a signal while aggregated roles may be out of date.
+	rolesChanged chan struct{}
 
 	mu     sync.Mutex
 	scopes map[string]*scope
@@ -49,9 +47,7 @@ type binding struct {
 
 // NewPolicy gives a policy that reads the stores of env, once that is installed.
 func NewPolicy(env *registry.Env) *Policy {
-	p := &Policy{env: env, scopes: map[string]*scope{}}
-	p.aggregation = loop.New(loop.Options{Clock: clock.RealClock{}}, func(ctx context.Context, _ struct{}) error { return p.aggregate(ctx) })
-	return p
+	return &Policy{env: env, rolesChanged: make(chan struct{}, 1), scopes: map[string]*scope{}}
 }
 
 // Run keeps aggregated roles filled, and follows the writes of other servers, until ctx ends.
@@ -63,7 +59,7 @@ func (p *Policy) Run(ctx context.Context) {
 		following.Go(func() { follow[*rbacv1.ClusterRole](ctx, p) })
 		following.Go(func() { follow[*rbacv1.ClusterRoleBinding](ctx, p) })
 	}
-	p.aggregation.Run(ctx)
+	p.keepAggregated(ctx)
 	following.Wait()
 }
 
@@ -85,7 +81,10 @@ func (p *Policy) forget(obj metav1.Object) {
 	}
 	delete(p.scopes, obj.GetNamespace())
 	if _, ok := obj.(*rbacv1.ClusterRole); ok {
-		p.aggregation.Add(struct{}{})
+		select {
+		case p.rolesChanged <- struct{}{}:
+		default:
+		}
 	}
 }
 

@@ -55,7 +55,7 @@ func (r *Router) describe(endpoint registry.Endpoint) metav1.APIResource {
 func verbsOf(storage rest.Storage) []string {
 	var verbs []string
 	for verb, served := range map[string]bool{
-		"create":           is[rest.Creater](storage) || is[rest.NamedCreater](storage),
+		"create":           is[rest.Creater](storage) || is[rest.NamedCreater](storage), //nolint:misspell // the library's name
 		"delete":           is[rest.GracefulDeleter](storage),
 		"deletecollection": is[rest.CollectionDeleter](storage),
 		"get":              is[rest.Getter](storage),

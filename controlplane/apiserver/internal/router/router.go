@@ -141,7 +141,7 @@ func (r *Router) install(types Types, version schema.GroupVersion, storage map[s
 		Serializer:                 types.Serializer,
 		ParameterCodec:             runtime.NewParameterCodec(types.Scheme),
 		Typer:                      types.Scheme,
-		Creater:                    types.Scheme,
+		Creater:                    types.Scheme, //nolint:misspell // the library's name
 		Convertor:                  types.Scheme,
 		Defaulter:                  types.Scheme,
 		UnsafeConvertor:            runtime.UnsafeObjectConvertor(types.Scheme),
