@@ -65,10 +65,12 @@ func TestReadyNodeIsNeverDeleted(t *testing.T) {
 func TestAnotherProvidersNodeSurvives(t *testing.T) {
 	h := start(t)
 	h.addNode("foreign", withID("other://1"))
+	h.addNode("on-premises")
 	h.addNode("ours", withID("fake://fake-1a/vm-gone"))
+	h.addNode("died-young", tainted)
 	h.pass(time.Hour, 3)
-	h.Expect(h.node("ours")).To(BeNil())
-	h.Expect(h.node("foreign")).NotTo(BeNil())
+	h.Expect([]*v1.Node{h.node("ours"), h.node("died-young")}).To(HaveEach(BeNil()))
+	h.Expect([]*v1.Node{h.node("foreign"), h.node("on-premises")}).To(HaveEach(Not(BeNil())))
 }
 
 func TestNodesSurviveFailingLookups(t *testing.T) {

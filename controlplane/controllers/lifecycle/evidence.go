@@ -101,7 +101,7 @@ func notFound(result cloudprovider.InstanceResult) bool {
 func (c *Controller) judge(node *v1.Node, result cloudprovider.InstanceResult, missingSince, asked time.Time) finding {
 	f := finding{node: node}
 	switch {
-	case controllers.Foreign(result.Err):
+	case controllers.Foreign(result.Err), notFound(result) && c.unclaimed(node):
 	case notFound(result) && !c.instances.ShownAny():
 		f.verdict = deletionHalted
 		f.err = cloudprovider.WithRemedy(errors.New("the instance is not found, but neither is any other of this cluster, so no Node is deleted"),
@@ -120,6 +120,13 @@ func (c *Controller) judge(node *v1.Node, result cloudprovider.InstanceResult, m
 		f.verdict = instanceStopped
 	}
 	return f
+}
+
+// unclaimed is true of a Node that nothing ties to this cloud, such as a machine
+// on premises: it has no provider ID, has not asked for one, and was never seen.
+func (c *Controller) unclaimed(node *v1.Node) bool {
+	_, seen := c.instances.FirstSeen(node.UID)
+	return !seen && node.Spec.ProviderID == "" && !controllers.Unmatched(node)
 }
 
 // patience is how long an instance must stay missing. One good read of a new
