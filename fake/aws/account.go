@@ -2,35 +2,57 @@ package aws
 
 import (
 	"fmt"
+	"net/netip"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
+	"github.com/isobar-k8s/isobar/fake/aws/internal/account"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/ec2"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/iam"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
 // InstanceSpec describes an instance outside the fleet. Every field is optional.
-type InstanceSpec = ec2.InstanceSpec
+type InstanceSpec struct {
+	// Zone defaults to the first.
+	Zone string
+	// Type defaults to m6i.large.
+	Type string
+	Tags map[string]string
+	// SecurityGroups are IDs, and default to the VPC's default group.
+	SecurityGroups []string
+}
 
 // InterfaceSpec describes a network interface. Every field is optional.
-type InterfaceSpec = ec2.InterfaceSpec
+type InterfaceSpec struct {
+	// SecondaryIPs is the number of private IPv4 addresses after the first.
+	SecondaryIPs int
+	// SecurityGroups are IDs, and default to the VPC's default group.
+	SecurityGroups []string
+}
 
 // Interface is a network interface.
-type Interface = ec2.Interface
+type Interface struct {
+	ID string
+	// IPs are its private IPv4 addresses, the primary one first.
+	IPs  []netip.Addr
+	IPv6 []netip.Addr
+	// PrivateDNSName is the name of its primary address.
+	PrivateDNSName string
+}
 
 // InstanceState is a state of an EC2 instance.
-type InstanceState = ec2.State
+type InstanceState string
 
 // The states of an instance. Terminated is for good.
 const (
-	Pending      = ec2.Pending
-	Running      = ec2.Running
-	Stopping     = ec2.Stopping
-	Stopped      = ec2.Stopped
-	ShuttingDown = ec2.ShuttingDown
-	Terminated   = ec2.Terminated
+	Pending      InstanceState = "pending"
+	Running      InstanceState = "running"
+	Stopping     InstanceState = "stopping"
+	Stopped      InstanceState = "stopped"
+	ShuttingDown InstanceState = "shutting-down"
+	Terminated   InstanceState = "terminated"
 )
 
 // Account is a running simulated account, as a test sees it. Its methods are
@@ -94,7 +116,7 @@ func (a *Account) Denied() []string { return a.cloud.gateway.Denied() }
 // SetQuotas replaces the quotas. Resources beyond them stay.
 func (a *Account) SetQuotas(quotas Quotas) {
 	defer a.lock()()
-	a.cloud.account.Quotas = quotas.WithDefaults()
+	a.cloud.account.Quotas = account.Quotas(quotas).WithDefaults()
 }
 
 // Drain empties the token buckets of a call such as "ec2:DescribeInstances", as
@@ -104,7 +126,7 @@ func (a *Account) Drain(call string) error { return a.cloud.gateway.Drain(call) 
 // Launch starts an instance that is not in the fleet and gets no Node, such as a NAT instance.
 func (a *Account) Launch(spec InstanceSpec) (sim.Instance, error) {
 	defer a.lock()()
-	instance, err := a.cloud.ec2.Launch(spec)
+	instance, err := a.cloud.ec2.Launch(ec2.InstanceSpec(spec))
 	if err != nil {
 		return sim.Instance{}, err
 	}
@@ -115,19 +137,21 @@ func (a *Account) Launch(spec InstanceSpec) (sim.Instance, error) {
 // through the fleet, it leaves the instance's kubelet running.
 func (a *Account) SetInstanceState(instanceID string, state InstanceState) error {
 	defer a.lock()()
-	return a.cloud.ec2.SetState(instanceID, state)
+	return a.cloud.ec2.SetState(instanceID, ec2.State(state))
 }
 
 // AttachInterface gives an instance a further network interface.
 func (a *Account) AttachInterface(instanceID string, spec InterfaceSpec) (Interface, error) {
 	defer a.lock()()
-	return a.cloud.ec2.AttachInterface(instanceID, spec)
+	attached, err := a.cloud.ec2.AttachInterface(instanceID, ec2.InterfaceSpec(spec))
+	return Interface(attached), err
 }
 
 // StartFargateTask makes the network interface of a Fargate task in a zone.
 func (a *Account) StartFargateTask(zone string) (Interface, error) {
 	defer a.lock()()
-	return a.cloud.ec2.StartFargateTask(zone)
+	task, err := a.cloud.ec2.StartFargateTask(zone)
+	return Interface(task), err
 }
 
 // StopFargateTask deletes a task's network interface.

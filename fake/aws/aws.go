@@ -12,9 +12,8 @@ import (
 	"regexp"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/isobar-k8s/isobar/fake/aws/internal/account"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/balancing"
@@ -76,7 +75,7 @@ type cloud struct {
 }
 
 func newCloud(world sim.World, settings settings) (sim.Cloud, error) {
-	c := &cloud{settings: settings, account: account.New(world, settings.region, settings.quotas, settings.delays)}
+	c := &cloud{settings: settings, account: account.New(world, settings.region, account.Quotas(settings.quotas), account.Delays(settings.delays))}
 	c.ec2 = ec2.New(c.account, settings.layout)
 	c.zones = account.Map(c.ec2.Zones(), func(zone *ec2.Zone) string { return zone.Name })
 	c.region = balancing.Region{Account: c.account, EC2: c.ec2}

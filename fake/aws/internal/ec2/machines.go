@@ -64,14 +64,11 @@ func (i *Instance) Groups() []*Group {
 	return i.interfaces[0].groups
 }
 
-// InstanceSpec describes an instance. Every field is optional.
+// InstanceSpec describes an instance. Package aws documents the fields.
 type InstanceSpec struct {
-	// Zone defaults to the first.
-	Zone string
-	// Type defaults to m6i.large.
-	Type string
-	Tags map[string]string
-	// SecurityGroups are IDs, and default to the VPC's default group.
+	Zone           string
+	Type           string
+	Tags           map[string]string
 	SecurityGroups []string
 }
 
