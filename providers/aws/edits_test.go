@@ -175,8 +175,7 @@ func crashRun(t *testing.T, kind string, step int, fault *sim.Fault, giveUp bool
 	seen := map[string]int{}
 	for _, record := range w.Calls.Log()[logged:] {
 		if record.Write {
-			// Three failures outlast the provider's own retries.
-			points = append(points, sim.Fault{Call: record.Call, Skip: seen[record.Call], Error: "InternalError", Times: 3})
+			points = append(points, sim.Fault{Call: record.Call, Skip: seen[record.Call], Error: "InternalError", Times: 1})
 			seen[record.Call]++
 		}
 	}

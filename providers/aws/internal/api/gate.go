@@ -60,17 +60,11 @@ func bucketsOf(api, operation string) []bucket {
 	return nil
 }
 
-// resendable reports whether a request that broke is sent again at once.
+// resendable reports whether a request that broke is sent again at once. No
+// write is: a second try that succeeds would hide that the first can still land.
+// Nor is the topology call, whose one token a second others are waiting for.
 func resendable(api, operation string) bool {
-	switch {
-	case operation == "DescribeInstanceTopology":
-		// At one call a second, a retry would hold up the Nodes that need no topology.
-		return false
-	case api == "elbv2", operation == "CreateTags":
-		return true
-	}
-	// The second try would be refused as a duplicate, and hide who made the original.
-	return !strings.HasPrefix(operation, "Create") && !strings.HasPrefix(operation, "Authorize")
+	return api == "sts" || (strings.HasPrefix(operation, "Describe") && operation != "DescribeInstanceTopology")
 }
 
 // gate is the SDK middleware that sends each request through the pacer.
