@@ -103,6 +103,9 @@ func From(cloud sim.Cloud) *Simulator {
 // Access implements [sim.Cloud].
 func (s *Simulator) Access() sim.Access { return s.access }
 
+// URL gives the scheme and host of the API and the metadata server.
+func (s *Simulator) URL() string { return s.world.URL }
+
 // ClientOptions point a client of cloud.google.com/go/compute/apiv1 at the
 // simulator, as the project's owner.
 func (s *Simulator) ClientOptions() []option.ClientOption {
