@@ -5,6 +5,7 @@
 package managers
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/isobar-k8s/isobar/e2e/bench"
@@ -22,6 +23,13 @@ type cloud struct {
 	flags []string
 	// annotations select the kind of load balancer.
 	annotations map[string]string
+
+	// zoneLabels are those with which a kubelet registers its zone, if any.
+	zoneLabels []string
+	// rows, if set, names the only rows to run.
+	rows []string
+	// created is how many load balancers the row Create makes; by default 40.
+	created int
 
 	// The rest is optional. A floor gives the seconds that the rate limits
 	// need to create so many load balancers, or to change a backend of each.
@@ -62,6 +70,9 @@ func runRows(b *testing.B, c cloud) {
 		{"Memory", memory},
 		{"Handover", handover},
 	} {
+		if c.rows != nil && !slices.Contains(c.rows, row.name) {
+			continue
+		}
 		b.Run(row.name, func(b *testing.B) {
 			made := row.make(b, c)
 			made.Work = c.name + ": " + made.Work

@@ -27,6 +27,9 @@ func (r *rig) launch(count int) []*v1.Node {
 		instance, err := r.cloud.Fleet.Add(sim.InstanceSpec{})
 		r.check(err)
 		nodes[i] = newNode(instance)
+		for _, label := range r.description.zoneLabels {
+			nodes[i].Labels[label] = instance.Zone
+		}
 	}
 	r.cloud.Clock.Advance(30 * time.Second)
 	return nodes
