@@ -9,7 +9,7 @@ import (
 // InstanceNotFound means that the cloud answered, in full, that the instance
 // does not exist. It can lead to the Node's deletion, so an error, a partial
 // answer or an unreachable zone must never be reported as this.
-var InstanceNotFound = errors.New("instance not found") //nolint:errname,revive,staticcheck // The name that Kubernetes providers know.
+var InstanceNotFound = errors.New("instance not found") //nolint:errname,gochecknoglobals,revive,staticcheck // The name that Kubernetes providers know.
 
 // These errors are matched with [errors.Is], and may be wrapped.
 var (

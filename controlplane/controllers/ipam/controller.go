@@ -94,10 +94,12 @@ func (c *Controller) assign(ctx context.Context, node *v1.Node, given allocation
 	if err == nil {
 		reason, err = "CIDRAssignmentFailed", c.plan(node, given).Apply(ctx)
 	}
-	if err == nil || controllers.Foreign(err) || apierrors.IsNotFound(err) || ctx.Err() != nil {
+	if err == nil || controllers.Foreign(err) || apierrors.IsNotFound(err) {
 		return nil
 	}
-	c.env.Warn(node, reason, err)
+	if ctx.Err() == nil {
+		c.env.Warn(node, reason, err)
+	}
 	return err
 }
 

@@ -94,7 +94,7 @@ func (c *Controller) pass(ctx context.Context) error {
 
 func (c *Controller) act(ctx context.Context, f finding) error {
 	if f.verdict == instanceMissing || ctx.Err() != nil {
-		return nil
+		return ctx.Err()
 	}
 	if f.err != nil && f.news {
 		reason := "InstanceLookupFailed"

@@ -24,7 +24,7 @@ import (
 const (
 	// Finalizer holds a Service until its load balancer is gone.
 	Finalizer = "service.kubernetes.io/load-balancer-cleanup"
-	// PauseAnnotation, set to "true", stops all work on a Service, its deletion too.
+	// PauseAnnotation stops all work on a Service, its deletion too, while "true".
 	PauseAnnotation = "isobar-k8s.github.io/paused"
 	// FailingCondition is on a Service only while its load balancer is failing.
 	FailingCondition = "LoadBalancerFailing"

@@ -16,8 +16,8 @@ import (
 
 // The exit statuses of plan, besides 0 for no changes.
 const (
-	planIncomplete exitError = 1
-	planHasChanges exitError = 2
+	errPlanIncomplete exitError = 1
+	errPlanHasChanges exitError = 2
 )
 
 // planReport is what plan prints.
@@ -55,9 +55,9 @@ func newPlanCommand(f *flags) *cobra.Command {
 		case err != nil:
 			return err
 		case report.Errors > 0:
-			return planIncomplete
+			return errPlanIncomplete
 		case report.Changes > 0:
-			return planHasChanges
+			return errPlanHasChanges
 		default:
 			return nil
 		}
