@@ -7,6 +7,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	kubefake "k8s.io/client-go/kubernetes/fake"
 
@@ -63,7 +65,7 @@ func (c Cloud) Harness(t *testing.T) conformance.Harness {
 	if c.Factory != nil {
 		factory = c.Factory(cloud.Access())
 	}
-	cfg, cluster := cloud.ProviderConfig(), kubefake.NewSimpleClientset()
+	cfg, cluster := cloud.ProviderConfig(), clusterOf(h.Instances)
 	cfg.Client = func(string) (kubernetes.Interface, error) { return cluster, nil }
 	h.Restart = func() (cloudprovider.Interface, error) { return factory(t.Context(), cfg) }
 	var err error
@@ -75,6 +77,15 @@ func (c Cloud) Harness(t *testing.T) conformance.Harness {
 
 func (c Cloud) known(instance sim.Instance) conformance.Instance {
 	return conformance.Instance{NodeName: instance.NodeName, ProviderID: c.ProviderID(instance), Zone: instance.Zone, InternalIP: instance.IP}
+}
+
+// clusterOf serves a provider that reads Nodes by itself.
+func clusterOf(instances []conformance.Instance) kubernetes.Interface {
+	var nodes []runtime.Object
+	for _, instance := range instances {
+		nodes = append(nodes, &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: instance.NodeName}, Spec: v1.NodeSpec{ProviderID: instance.ProviderID}})
+	}
+	return kubefake.NewSimpleClientset(nodes...)
 }
 
 func hooks(cloud *simtest.Cloud, refusal string) conformance.Harness {
