@@ -117,23 +117,7 @@ func noConflict[T any](wanted []T, held func(*resident) []T, why string, clash f
 }
 
 func hostPorts(pod *v1.Pod) []v1.ContainerPort {
-	var ports []v1.ContainerPort
-	collect := func(container *v1.Container) {
-		for _, port := range container.Ports {
-			if port.HostPort > 0 {
-				ports = append(ports, port)
-			}
-		}
-	}
-	for i := range pod.Spec.Containers {
-		collect(&pod.Spec.Containers[i])
-	}
-	for i := range pod.Spec.InitContainers {
-		if container := &pod.Spec.InitContainers[i]; podstate.Sidecar(container) {
-			collect(container)
-		}
-	}
-	return ports
+	return slices.DeleteFunc(podstate.Ports(pod), func(port v1.ContainerPort) bool { return port.HostPort == 0 })
 }
 
 // disk is a block device that a Pod names directly.

@@ -111,3 +111,17 @@ func Destination(pod *v1.Pod) string {
 func Backoff(failures int32) time.Duration {
 	return min(10*time.Second<<min(max(failures-1, 0), 5), 5*time.Minute)
 }
+
+// Ports gives the ports of the Pod's containers and sidecars.
+func Ports(pod *v1.Pod) []v1.ContainerPort {
+	var ports []v1.ContainerPort
+	for i := range pod.Spec.Containers {
+		ports = append(ports, pod.Spec.Containers[i].Ports...)
+	}
+	for i := range pod.Spec.InitContainers {
+		if container := &pod.Spec.InitContainers[i]; Sidecar(container) {
+			ports = append(ports, container.Ports...)
+		}
+	}
+	return ports
+}

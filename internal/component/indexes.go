@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
 )
 
 // PodsByNode gives a function that finds the Pods bound to a Node.
@@ -74,4 +76,12 @@ func With(set map[string]string, key, value string) map[string]string {
 	maps.Copy(joined, set)
 	joined[key] = value
 	return joined
+}
+
+// SlicesByService gives a function that finds the EndpointSlices of a Service.
+func SlicesByService(view *Cache[*discoveryv1.EndpointSlice]) func(service cache.ObjectName) []*discoveryv1.EndpointSlice {
+	lookUp := view.Index("service", func(slice *discoveryv1.EndpointSlice) []string {
+		return []string{cache.NewObjectName(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName]).String()}
+	})
+	return func(service cache.ObjectName) []*discoveryv1.EndpointSlice { return lookUp(service.String()) }
 }

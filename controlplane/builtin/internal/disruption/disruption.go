@@ -1,0 +1,162 @@
+// Package disruption keeps the status of PodDisruptionBudgets, by which the API
+// server admits evictions.
+package disruption
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/component-helpers/apps/poddisruptionbudget"
+	"k8s.io/utils/ptr"
+
+	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/owned"
+	"github.com/isobar-k8s/isobar/internal/component"
+	"github.com/isobar-k8s/isobar/internal/loop"
+	"github.com/isobar-k8s/isobar/internal/podstate"
+)
+
+// evictionTimeout is how long an eviction that was admitted may take to show.
+const evictionTimeout = 2 * time.Minute
+
+type budget = policyv1.PodDisruptionBudget
+
+type controller struct {
+	*loop.Queue[cache.ObjectName]
+	env      component.Env
+	budgets  *component.Cache[*budget]
+	selected func(namespace string, labels map[string]string) []*v1.Pod
+	// scales has a look-up for each kind of owner whose replicas are known.
+	scales map[string]func(namespace, name string) (metav1.Object, int32)
+	// evicting measures how long a budget's admitted evictions have stood still.
+	evicting *component.Stopwatch[types.UID]
+}
+
+// New returns the controller of PodDisruptionBudgets.
+func New(env component.Env) loop.Controller {
+	pods, apps := env.Pods(), env.Informers.Apps().V1()
+	c := &controller{
+		env: env, budgets: component.NewCache(env.Informers.Policy().V1().PodDisruptionBudgets().TypedInformer()),
+		selected: component.PodsByLabels(pods), evicting: component.NewStopwatch[types.UID](env.Clock),
+	}
+	c.Queue = component.NewQueue(env, "disruption", c.sync)
+	c.scales = map[string]func(namespace, name string) (metav1.Object, int32){
+		"Deployment":  scaleOf(c, apps.Deployments().TypedInformer(), func(o *appsv1.Deployment) *int32 { return o.Spec.Replicas }),
+		"ReplicaSet":  scaleOf(c, apps.ReplicaSets().TypedInformer(), func(o *appsv1.ReplicaSet) *int32 { return o.Spec.Replicas }),
+		"StatefulSet": scaleOf(c, apps.StatefulSets().TypedInformer(), func(o *appsv1.StatefulSet) *int32 { return o.Spec.Replicas }),
+		"ReplicationController": scaleOf(c, env.Informers.Core().V1().ReplicationControllers().TypedInformer(),
+			func(o *v1.ReplicationController) *int32 { return o.Spec.Replicas }),
+	}
+	c.budgets.Feed(c.Add)
+	pods.OnEach(func(pod *v1.Pod) {
+		for _, b := range c.budgets.In(pod.Namespace) {
+			if component.Selector(b.Spec.Selector).Matches(labels.Set(pod.Labels)) {
+				c.Add(cache.MetaObjectToName(b))
+			}
+		}
+	})
+	return c
+}
+
+func scaleOf[T component.Object](c *controller, informer cache.TypedSharedIndexInformer[T], replicas func(T) *int32) func(string, string) (metav1.Object, int32) {
+	var none T
+	view := component.NewCache(informer)
+	view.OnChange(func(old, now T) {
+		if now != none && (old == none || !ptr.Equal(replicas(old), replicas(now))) {
+			for _, b := range c.budgets.In(now.GetNamespace()) {
+				c.Add(cache.MetaObjectToName(b))
+			}
+		}
+	})
+	return func(namespace, name string) (metav1.Object, int32) {
+		if owner, found := view.Get(namespace, name); found {
+			return owner, ptr.Deref(replicas(owner), 1)
+		}
+		return nil, 0
+	}
+}
+
+func (c *controller) sync(ctx context.Context, name cache.ObjectName) error {
+	old, found := c.budgets.Get(name.Namespace, name.Name)
+	if !found {
+		return nil
+	}
+	b := old.DeepCopy()
+	selector := component.Selector(b.Spec.Selector)
+	pods := podstate.Where(c.selected(b.Namespace, ptr.Deref(b.Spec.Selector, metav1.LabelSelector{}).MatchLabels), func(pod *v1.Pod) bool {
+		return selector.Matches(labels.Set(pod.Labels))
+	})
+	status := &b.Status
+	status.ObservedGeneration, status.DisruptedPods = b.Generation, c.pendingEvictions(b, pods)
+	status.CurrentHealthy = podstate.Count(pods, func(pod *v1.Pod) bool {
+		_, evicted := status.DisruptedPods[pod.Name]
+		return podstate.Active(pod) && podstate.Ready(pod) && !evicted
+	})
+	status.ExpectedPods, status.DesiredHealthy = c.targets(b, pods)
+	status.DisruptionsAllowed = max(0, min(status.ExpectedPods, status.CurrentHealthy-status.DesiredHealthy))
+	poddisruptionbudget.UpdateDisruptionAllowedCondition(b)
+	if equality.Semantic.DeepEqual(old.Status, b.Status) {
+		return nil
+	}
+	_, err := c.env.Client.PolicyV1().PodDisruptionBudgets(b.Namespace).UpdateStatus(ctx, b, metav1.UpdateOptions{})
+	return component.IgnoreNotFound(err)
+}
+
+// pendingEvictions gives the evicted Pods that the cache still shows running.
+func (c *controller) pendingEvictions(b *budget, pods []*v1.Pod) map[string]metav1.Time {
+	pending := map[string]metav1.Time{}
+	for _, pod := range pods {
+		if at, found := b.Status.DisruptedPods[pod.Name]; found && pod.DeletionTimestamp == nil && !at.Before(&pod.CreationTimestamp) {
+			pending[pod.Name] = at
+		}
+	}
+	left := evictionTimeout - c.evicting.Elapsed(b.UID, fmt.Sprint(pending))
+	if len(pending) == 0 || left <= 0 {
+		c.evicting.Forget(b.UID)
+		return nil
+	}
+	c.AddAfter(cache.MetaObjectToName(b), left)
+	return pending
+}
+
+// targets gives how many Pods there should be, and how many must stay healthy.
+func (c *controller) targets(b *budget, pods []*v1.Pod) (expected, desired int32) {
+	least := b.Spec.MinAvailable
+	if least != nil && least.Type == intstr.Int {
+		return int32(len(pods)), least.IntVal
+	}
+	// The Pods of an owner whose replicas are not known stand for themselves.
+	replicas := map[types.UID]int32{}
+	for _, pod := range pods {
+		owner, count := metav1.Object(pod), int32(1)
+		for range 2 { // A ReplicaSet, and then its Deployment.
+			if parent, n := c.scaledOwner(owner); parent != nil {
+				owner, count = parent, n
+			}
+		}
+		replicas[owner.GetUID()] = count
+	}
+	for _, count := range replicas {
+		expected += count
+	}
+	if b.Spec.MaxUnavailable != nil {
+		return expected, max(0, expected-owned.Share(b.Spec.MaxUnavailable, expected, true))
+	}
+	return expected, owned.Share(least, expected, true)
+}
+
+func (c *controller) scaledOwner(obj metav1.Object) (metav1.Object, int32) {
+	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil && c.scales[ref.Kind] != nil {
+		return c.scales[ref.Kind](obj.GetNamespace(), ref.Name)
+	}
+	return nil, 0
+}

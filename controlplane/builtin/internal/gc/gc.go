@@ -1,0 +1,140 @@
+// Package gc deletes the objects whose owners are gone, and carries out
+// foreground and orphan deletion, for every kind.
+//
+// Caches only say where to look. An object is deleted once the server has said
+// that each owner is gone, and only if the object has not changed since.
+package gc
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/lru"
+
+	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/kinds"
+	"github.com/isobar-k8s/isobar/internal/component"
+	"github.com/isobar-k8s/isobar/internal/loop"
+)
+
+const (
+	rediscoverAfter = 100 * time.Millisecond
+	// A broken kind can hold a worker for each of its objects, so there are many.
+	workers = 32
+)
+
+type collector struct {
+	client *kinds.Client
+	hints  *Hints
+	// unhinted is true if every resource must be watched.
+	unhinted  bool
+	resources *loop.Queue[schema.GroupResource]
+	objects   *loop.Queue[key]
+	catalog   atomic.Pointer[kinds.Catalog]
+	// absent holds the owners that the server has said are gone.
+	absent *lru.Cache
+
+	informers sync.WaitGroup
+	mu        sync.Mutex
+	watches   map[schema.GroupResource]*watch
+}
+
+type key struct {
+	*watch
+	cache.ObjectName
+}
+
+// New returns the garbage collector. With hints it watches only the resources
+// that they name, and the kinds of owner that it meets there.
+func New(env component.Env, hints *Hints) (loop.Controller, error) {
+	client, err := kinds.NewClient(env.Config)
+	if err != nil {
+		return nil, err
+	}
+	c := &collector{client: client, hints: hints, absent: lru.New(1000), watches: map[schema.GroupResource]*watch{}}
+	c.resources = component.NewQueue(env, "gc-resources", c.follow)
+	c.objects = loop.New(loop.Options{Name: "gc", Clock: env.Clock, Workers: workers}, c.sync)
+	if hints == nil {
+		c.hints, c.unhinted = &Hints{}, true
+		c.resources.Add(schema.GroupResource{})
+	}
+	c.hints.subscribe(c.resources.Add)
+	return c, nil
+}
+
+func (c *collector) Run(ctx context.Context) {
+	loop.Group{c.resources, c.objects}.Run(ctx)
+	c.informers.Wait()
+}
+
+func (c *collector) Idle() bool {
+	filling := func(w *watch) bool { return !cache.IsDone(w.filled) && !w.broken.Load() }
+	return c.resources.Idle() && !slices.ContainsFunc(c.allWatches(), filling) && c.objects.Idle()
+}
+
+func (c *collector) changed(w *watch, old, now object) {
+	if c.unhinted && definesKinds(w.GroupResource()) {
+		c.resources.AddAfter(schema.GroupResource{}, rediscoverAfter)
+	}
+	if now == nil {
+		// This outlasts the kind, whose definition may be what is being deleted.
+		c.absent.Add(old.UID, nil)
+		c.addDependents(old.UID)
+	} else if old == nil || now.DeletionTimestamp != nil || !reflect.DeepEqual(old.OwnerReferences, now.OwnerReferences) {
+		c.objects.Add(key{w, cache.MetaObjectToName(now)})
+	}
+	if now != nil && awaits(now, metav1.FinalizerDeleteDependents) {
+		c.addDependents(now.UID)
+	}
+	if old != nil && (now == nil || !reflect.DeepEqual(old.OwnerReferences, now.OwnerReferences)) {
+		c.addWaitingOwners(old)
+	}
+}
+
+func (c *collector) addDependents(owner types.UID) {
+	for _, d := range c.cachedDependents(owner) {
+		c.objects.Add(key{d.watch, cache.MetaObjectToName(d.object)})
+	}
+}
+
+// addWaitingOwners syncs the owners whose deletion the object may have held up.
+func (c *collector) addWaitingOwners(obj object) {
+	for _, ref := range obj.OwnerReferences {
+		for _, w := range c.allWatches() {
+			if owner, found := w.objects.Get(w.scope(obj.Namespace), ref.Name); found && owner.UID == ref.UID && owner.DeletionTimestamp != nil {
+				c.objects.Add(key{w, cache.MetaObjectToName(owner)})
+			}
+		}
+	}
+}
+
+// scope gives the namespace in which an object of that namespace finds this
+// resource.
+func (w *watch) scope(namespace string) string {
+	if w.Namespaced {
+		return namespace
+	}
+	return metav1.NamespaceNone
+}
+
+func (c *collector) sync(ctx context.Context, k key) error {
+	obj, found := k.objects.Get(k.Namespace, k.Name)
+	switch it := (item{k.watch, obj}); {
+	case !found:
+		return nil
+	case awaits(obj, metav1.FinalizerOrphanDependents):
+		return c.orphanDependents(ctx, it)
+	case awaits(obj, metav1.FinalizerDeleteDependents):
+		return c.awaitDependents(ctx, it)
+	case obj.DeletionTimestamp == nil && len(obj.OwnerReferences) > 0:
+		return c.collect(ctx, it)
+	}
+	return nil
+}
