@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/isobar-k8s/isobar/controlplane/apiserver"
+	"github.com/isobar-k8s/isobar/controlplane/builtin"
 	"github.com/isobar-k8s/isobar/controlplane/controllers"
 	"github.com/isobar-k8s/isobar/controlplane/controllers/ipam"
 	"github.com/isobar-k8s/isobar/fake/kubelet"
@@ -44,8 +45,9 @@ type Cluster struct {
 	// apiCalls holds the faults of API requests, which are not counted as calls.
 	apiCalls *sim.Calls
 
-	// server is nil when the cluster is attached to another.
+	// server and its hints are nil when the cluster is attached to another.
 	server *apiserver.Server
+	hints  *builtin.Hints
 	admin  *rest.Config
 	// internal and client are the components' own, and speak protobuf.
 	internal  *rest.Config
@@ -126,6 +128,8 @@ func (c *Cluster) startAPI(ctx context.Context) error {
 	if c.admin = c.cfg.Attach; c.admin == nil {
 		opts := c.cfg.APIServer
 		opts.Middleware, opts.Logger = c.injectAPIFaults, c.cfg.Logger
+		c.hints = &builtin.Hints{}
+		opts.OnWrite = c.hints.Saw
 		server, err := apiserver.Start(ctx, opts)
 		if err != nil {
 			return fmt.Errorf("start the API server: %w", err)
