@@ -94,6 +94,7 @@ func (h *handle) perform(t *testing.T, c call) (result state) {
 }
 
 func TestConcurrentHistoryIsLinearizable(t *testing.T) {
+	t.Parallel()
 	const clients, callsEach = 6, 500
 	pods := openPods(t)
 	var (

@@ -59,6 +59,7 @@ func onNode(node string) storage.SelectionPredicate {
 }
 
 func TestHistoryIsBoundedUnderEndlessUpdates(t *testing.T) {
+	t.Parallel()
 	for name, size := range map[string]struct{ updates, bytes int }{
 		"many small": {maxHistoryChanges + 100, 1},
 		"few large":  {100, 400 << 10},
@@ -81,6 +82,7 @@ func TestHistoryIsBoundedUnderEndlessUpdates(t *testing.T) {
 }
 
 func TestStalledWatcherIsDroppedWithoutAGap(t *testing.T) {
+	t.Parallel()
 	pods := openPods(t)
 	stalled := pods.mustWatch(t, "", storage.Everything)
 	const writes = 2*maxQueuedEvents + 2*resultBuffer

@@ -141,8 +141,8 @@ func TestLibrarySuite(t *testing.T) {
 	}
 	for name, run := range cases {
 		t.Run(name, func(t *testing.T) {
-			// These set a feature gate, which is global.
-			if !strings.HasPrefix(name, "WatchSemantic") && name != "WatchListMatchSingle" {
+			// These set a feature gate, which is global, and Get's object lives for only a second.
+			if !strings.HasPrefix(name, "WatchSemantic") && name != "WatchListMatchSingle" && name != "Get" {
 				t.Parallel()
 			}
 			run(t.Context(), t, openPods(t))
