@@ -49,16 +49,20 @@ func oneNodeJoins(_ *testing.B, c cloud) bench.Row {
 
 func quiet(b *testing.B, c cloud) bench.Row {
 	nodes, notReady, period := bench.Scaled(b, 1000), bench.Scaled(b, 100), time.Duration(bench.Scaled(b, 600))*time.Second
+	balancers := bench.Scaled(b, 50)
 	shared := newRig(b, c)
-	shared.build(nodes, 0, 0)
+	shared.build(nodes, min(nodes, fewNodes), balancers)
+	// A new process makes no audit in its first quarter of an hour. This period puts
+	// as many into the window as ten minutes of a long run have: about 4 for 9 Services.
+	flags := map[string][]string{bench.Isobar: {fmt.Sprint("--audit-period=", period*14/10)}}
 	return bench.Row{
-		Work:    fmt.Sprintf("%v of quiet with %d Nodes, of which %d are NotReady", period, nodes, notReady),
+		Work:    fmt.Sprintf("%v of quiet with %d load balancers and %d Nodes, of which %d are NotReady", period, balancers, nodes, notReady),
 		Metrics: []bench.Metric{calls, throttled},
 		Targets: []bench.Target{bench.Beats(upstream, calls, 20)},
 		Contenders: contenders(func(b *testing.B, contender string) bench.Sample {
 			r := shared.in(b)
 			r.setReady(notReady, true)
-			r.startSettled(contender)
+			r.startSettled(contender, flags[contender]...)
 			r.cloud.Calls.Reset()
 			r.setReady(notReady, false)
 			r.idle(period)
