@@ -13,8 +13,12 @@ export ISOBAR_CACHE
 MANIFESTS ?= $(ISOBAR_CACHE)/manifests
 export ISOBAR_MANIFESTS := $(abspath $(MANIFESTS))
 
-# The benchmarks to run, as a pattern.
+# The benchmarks to run, as a pattern; the runs per contender; a factor on the size of the work.
 ROW ?= .
+RUNS ?= 3
+SCALE ?= 1
+# Each benchmark appends its result here, and the last of each is reported.
+RESULTS ?= docs/performance.jsonl
 # The random runs per cloud of `make chaos`.
 SEEDS ?= 1000
 VERSION ?= $(shell git describe --tags --always --dirty)
@@ -46,7 +50,9 @@ test-peers: peers
 	go test -tags peers -timeout 20m ./e2e/peers/...
 
 bench: peers
-	go test -tags peers -p 1 -timeout 0 -run "^$$" -bench "$(ROW)" -benchtime 1x ./e2e/bench/...
+	ISOBAR_BENCH_RUNS=$(RUNS) ISOBAR_BENCH_SCALE=$(SCALE) ISOBAR_BENCH_RESULTS=$(abspath $(RESULTS)) \
+		go test -tags peers -p 1 -timeout 0 -run "^$$" -bench '$(ROW)' -benchtime 1x ./e2e/bench/...
+	go run ./e2e/bench/report $(RESULTS) docs/performance.md docs/performance.svg
 
 chaos:
 	go test -v -timeout 0 -parallel 16 ./e2e/chaos -chaos.full -chaos.seeds $(SEEDS)

@@ -75,8 +75,8 @@ func (r Result) median(contender string, metric Metric) float64 {
 	return math.NaN()
 }
 
-// ratio says how many times better than the peer Isobar is.
-func (r Result) ratio(peer string, metric Metric) float64 {
+// Ratio says how many times better than the peer Isobar is, or NaN if one did not run.
+func (r Result) Ratio(peer string, metric Metric) float64 {
 	ours, theirs := r.median(Isobar, metric), r.median(peer, metric)
 	switch {
 	case ours == theirs:
@@ -88,34 +88,70 @@ func (r Result) ratio(peer string, metric Metric) float64 {
 	}
 }
 
-// String gives a table of medians. Beside a peer's stands how many times better Isobar is.
+// MeanRatio gives the geometric mean of several metrics' ratios.
+func (r Result) MeanRatio(peer string, metrics ...Metric) float64 {
+	mean := 1.0
+	for _, metric := range metrics {
+		mean *= math.Pow(r.Ratio(peer, metric), 1/float64(len(metrics)))
+	}
+	return mean
+}
+
+// Table gives a header and a line for each metric, with the medians. Beside a
+// peer's stands how many times better Isobar is.
+func (r Result) Table() [][]string {
+	header := append([]string{""}, r.Contenders...)
+	hasFloor := slices.ContainsFunc(r.Measures, func(m Measure) bool { return m.Floor > 0 })
+	if hasFloor {
+		header = append(header, "quota floor")
+	}
+	table := [][]string{header}
+	for _, measure := range r.Measures {
+		line := []string{measure.Name}
+		for _, name := range r.Contenders {
+			line = append(line, r.cell(name, measure.Metric))
+		}
+		if measure.Floor > 0 {
+			line = append(line, measure.format(measure.Floor))
+		} else if hasFloor {
+			line = append(line, "-")
+		}
+		table = append(table, line)
+	}
+	return table
+}
+
+func (r Result) cell(contender string, metric Metric) string {
+	median, ratio := r.median(contender, metric), r.Ratio(contender, metric)
+	switch {
+	case math.IsNaN(median):
+		return "-"
+	case contender == Isobar || median == 0 || math.IsNaN(ratio) || math.IsInf(ratio, 0):
+		return metric.format(median)
+	default:
+		return metric.format(median) + " (" + Times(ratio) + ")"
+	}
+}
+
+// String gives the table and the verdicts as plain text.
 func (r Result) String() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "\n%s\n\t%s\n", r.Work, strings.Join(r.Contenders, "\t"))
-	for _, measure := range r.Measures {
-		fmt.Fprint(table, "  ", measure.Name)
-		for _, name := range r.Contenders {
-			fmt.Fprint(table, "\t", measure.format(r.median(name, measure.Metric)))
-			if name != Isobar {
-				fmt.Fprintf(table, " (%s)", times(r.ratio(name, measure.Metric)))
-			}
-		}
-		if measure.Floor > 0 {
-			fmt.Fprint(table, "\tquota floor ", measure.format(measure.Floor))
-		}
-		fmt.Fprintln(table)
+	fmt.Fprintf(table, "\n%s\n", r.Work)
+	for _, line := range r.Table() {
+		fmt.Fprintf(table, "  %s\n", strings.Join(line, "\t"))
 	}
 	_ = table.Flush() // A strings.Builder never fails.
 	for _, verdict := range r.Verdicts {
-		fmt.Fprintf(&text, "  %-6s  %s (measured %s)\n", map[bool]string{true: "met", false: "MISSED"}[verdict.Met], verdict.Target, verdict.Measured)
+		fmt.Fprintf(&text, "  %s\n", verdict)
 	}
 	return text.String() + "\n"
 }
 
 func (m Metric) format(value float64) string { return strings.TrimSpace(number(value) + " " + m.Unit) }
 
-func times(ratio float64) string { return number(ratio) + "x" }
+// Times gives a ratio as text.
+func Times(ratio float64) string { return number(ratio) + "x" }
 
 // number keeps three significant digits, and every digit of a large number.
 func number(value float64) string {

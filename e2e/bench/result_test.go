@@ -22,13 +22,13 @@ func TestReport(t *testing.T) {
 	}).String()
 	const want = `
 Some work
-         isobar    peer
-  time   2 s       16 s (8x)   quota floor 1.6 s
-  gets   2000 /s   1000 /s (2x)
-  met     gets: 2x better than peer (measured 2x)
-  MISSED  time: 9x better than peer, or time: within 1.1x of the quota floor (measured 8x, 1.25x)
-  met     geometric mean of 2: 4x better than peer (measured 4x)
-  MISSED  calls: at most 1 (measured ?)
+         isobar    peer           quota floor
+  time   2 s       16 s (8x)      1.6 s
+  gets   2000 /s   1000 /s (2x)   -
+  met: gets: 2x better than peer (measured 2x)
+  MISSED: time: 9x better than peer, or time: within 1.1x of the quota floor (measured 8x, 1.25x)
+  met: geometric mean of 2: 4x better than peer (measured 4x)
+  MISSED: calls: at most 1 (measured ?)
 
 `
 	if got != want {

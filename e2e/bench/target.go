@@ -15,22 +15,28 @@ type Verdict struct {
 	Met      bool   `json:"met"`
 }
 
+// String gives the verdict as a line.
+func (v Verdict) String() string {
+	outcome := "MISSED"
+	if v.Met {
+		outcome = "met"
+	}
+	return fmt.Sprintf("%s: %s (measured %s)", outcome, v.Target, v.Measured)
+}
+
 // Beats wants a metric to be at least factor times better than a peer's.
 func Beats(peer string, metric Metric, factor float64) Target {
 	return func(r Result) Verdict {
-		ratio := r.ratio(peer, metric)
-		return Verdict{fmt.Sprintf("%s: %gx better than %s", metric.Name, factor, peer), times(ratio), ratio >= factor}
+		ratio := r.Ratio(peer, metric)
+		return Verdict{fmt.Sprintf("%s: %gx better than %s", metric.Name, factor, peer), Times(ratio), ratio >= factor}
 	}
 }
 
 // BeatsOnAverage is like [Beats] for the geometric mean of several metrics' ratios.
 func BeatsOnAverage(peer string, factor float64, metrics ...Metric) Target {
 	return func(r Result) Verdict {
-		mean := 1.0
-		for _, metric := range metrics {
-			mean *= math.Pow(r.ratio(peer, metric), 1/float64(len(metrics)))
-		}
-		return Verdict{fmt.Sprintf("geometric mean of %d: %gx better than %s", len(metrics), factor, peer), times(mean), mean >= factor}
+		mean := r.MeanRatio(peer, metrics...)
+		return Verdict{fmt.Sprintf("geometric mean of %d: %gx better than %s", len(metrics), factor, peer), Times(mean), mean >= factor}
 	}
 }
 
@@ -49,7 +55,7 @@ func NearFloor(metric Metric, factor float64) Target {
 		if floor := r.measure(metric).Floor; floor > 0 {
 			ratio = r.median(Isobar, metric) / floor
 		}
-		return Verdict{fmt.Sprintf("%s: within %gx of the quota floor", metric.Name, factor), times(ratio), ratio <= factor}
+		return Verdict{fmt.Sprintf("%s: within %gx of the quota floor", metric.Name, factor), Times(ratio), ratio <= factor}
 	}
 }
 
