@@ -95,6 +95,11 @@ func (a resourceAction[T]) Create(ctx context.Context, obj runtime.Object, admit
 
 type subresourceAction[T Object] struct{ actionREST[T] }
 
+// PreserveRequestObjectMetaSystemFieldsOnSubresourceCreate keeps the body's UID, which is a precondition on the parent.
+func (subresourceAction[T]) PreserveRequestObjectMetaSystemFieldsOnSubresourceCreate() bool {
+	return true
+}
+
 func (a subresourceAction[T]) Create(ctx context.Context, name string, obj runtime.Object, admit rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
 	if inBody := obj.(T).GetName(); inBody != "" && inBody != name {
 		return nil, apierrors.NewBadRequest("name in URL does not match name in " + kindOf[T]() + " object")

@@ -53,6 +53,8 @@ type Resource[T Object] struct {
 
 	// ValidName checks names. The default takes DNS subdomains.
 	ValidName apivalidation.ValidateNameFunc
+	// PlainFinalizers allows finalizers without a domain, which most built-in kinds refuse.
+	PlainFinalizers bool
 	// Default fills unset fields of every decoded object.
 	Default func(T)
 	// PrepareCreate sets or drops fields that a client may not choose.

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/isobar-k8s/isobar/controlplane/registry/internal/check"
 )
 
 // typeMetaField is made equal on update: conversion sets and clears it at will, and a difference
@@ -71,6 +73,7 @@ func (s strategy[T]) Validate(_ context.Context, obj runtime.Object) field.Error
 		validName = apivalidation.NameIsDNSSubdomain
 	}
 	errs := apivalidation.ValidateObjectMetaAccessor(obj.(T), r.Namespaced, validName, field.NewPath("metadata"))
+	errs = append(errs, s.validateFinalizers(obj)...)
 	if r.Validate != nil {
 		errs = append(errs, r.Validate(obj.(T))...)
 	}
@@ -82,14 +85,21 @@ func (s strategy[T]) Validate(_ context.Context, obj runtime.Object) field.Error
 
 // ValidateUpdate leaves metadata to the generic store, which checks it on every update.
 func (s strategy[T]) ValidateUpdate(_ context.Context, obj, old runtime.Object) field.ErrorList {
-	var errs field.ErrorList
+	errs := s.validateFinalizers(obj)
 	if validate := s.resource.Validate; validate != nil {
-		errs = validate(obj.(T))
+		errs = append(errs, validate(obj.(T))...)
 	}
 	if validate := s.resource.ValidateUpdate; validate != nil {
 		errs = append(errs, validate(obj.(T), old.(T))...)
 	}
 	return errs
+}
+
+func (s strategy[T]) validateFinalizers(obj runtime.Object) field.ErrorList {
+	if s.resource.PlainFinalizers {
+		return nil
+	}
+	return check.Run(func(f check.Field) { f.Finalizers(obj.(T)) })
 }
 
 func (s strategy[T]) WarningsOnCreate(_ context.Context, obj runtime.Object) []string {
@@ -133,10 +143,11 @@ func (s partStrategy[T]) PrepareForUpdate(ctx context.Context, obj, old runtime.
 }
 
 func (s partStrategy[T]) ValidateUpdate(_ context.Context, obj, old runtime.Object) field.ErrorList {
-	if s.part.Validate == nil {
-		return nil
+	errs := s.validateFinalizers(obj)
+	if s.part.Validate != nil {
+		errs = append(errs, s.part.Validate(obj.(T), old.(T))...)
 	}
-	return s.part.Validate(obj.(T), old.(T))
+	return errs
 }
 
 func (s partStrategy[T]) WarningsOnUpdate(context.Context, runtime.Object, runtime.Object) []string {

@@ -25,7 +25,7 @@ type (
 func ValidatingAdmissionPolicies() registry.Definition {
 	return registry.Resource[*policy]{
 		GroupVersion: admissionv1.SchemeGroupVersion, Plural: "validatingadmissionpolicies", List: &admissionv1.ValidatingAdmissionPolicyList{},
-		Categories: []string{"api-extensions"}, RequireResourceVersion: true,
+		Categories: []string{"api-extensions"}, RequireResourceVersion: true, PlainFinalizers: true,
 
 		Default: func(p *policy) {
 			fill.Nil(&p.Spec.FailurePolicy, admissionv1.Fail)
@@ -51,7 +51,7 @@ func ValidatingAdmissionPolicyBindings() registry.Definition {
 	return registry.Resource[*binding]{
 		GroupVersion: admissionv1.SchemeGroupVersion, Plural: "validatingadmissionpolicybindings",
 		List:       &admissionv1.ValidatingAdmissionPolicyBindingList{},
-		Categories: []string{"api-extensions"}, RequireResourceVersion: true,
+		Categories: []string{"api-extensions"}, RequireResourceVersion: true, PlainFinalizers: true,
 
 		Default:    func(b *binding) { defaultMatch(b.Spec.MatchResources) },
 		Generation: registry.SpecChanged[*binding],

@@ -47,7 +47,7 @@ func configurations[T registry.Object, W any](plural string, list runtime.Object
 ) registry.Resource[T] {
 	return registry.Resource[T]{
 		GroupVersion: admissionv1.SchemeGroupVersion, Plural: plural, List: list,
-		Categories: []string{"api-extensions"}, RequireResourceVersion: true,
+		Categories: []string{"api-extensions"}, RequireResourceVersion: true, PlainFinalizers: true,
 
 		Default: func(c T) {
 			for i := range webhooks(c) {

@@ -20,7 +20,7 @@ type apiService = apiregistrationv1.APIService
 func APIServices() registry.Definition {
 	return registry.Resource[*apiService]{
 		GroupVersion: apiregistrationv1.SchemeGroupVersion, Plural: "apiservices", List: &apiregistrationv1.APIServiceList{},
-		Categories: []string{"api-extensions"}, RequireResourceVersion: true, ValidName: check.PathSegmentName,
+		Categories: []string{"api-extensions"}, RequireResourceVersion: true, PlainFinalizers: true, ValidName: check.PathSegmentName,
 
 		Default: apiregistrationv1.SetObjectDefaults_APIService,
 		Validate: func(s *apiService) field.ErrorList {

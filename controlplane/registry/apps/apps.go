@@ -2,7 +2,6 @@
 package apps
 
 import (
-	"strconv"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -54,7 +53,6 @@ func ReplicaSets() registry.Definition {
 			cell.Int("Current", func(s *set) int32 { return s.Status.Replicas }),
 			cell.Int("Ready", func(s *set) int32 { return s.Status.ReadyReplicas }),
 		),
-		Fields: map[string]func(*set) string{"status.replicas": func(s *set) string { return strconv.Itoa(int(s.Status.Replicas)) }},
 	}
 }
 

@@ -71,6 +71,7 @@ func setTemplateGeneration(s *appsv1.DaemonSet, generation int) {
 }
 
 func defaultDaemonSet(s *appsv1.DaemonSet) {
+	setTemplateGeneration(s, templateGeneration(s))
 	strategy := &s.Spec.UpdateStrategy
 	fill.Zero(&strategy.Type, appsv1.RollingUpdateDaemonSetStrategyType)
 	if strategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {

@@ -13,7 +13,7 @@ import (
 func Leases() registry.Definition {
 	return registry.Resource[*coordinationv1.Lease]{
 		GroupVersion: coordinationv1.SchemeGroupVersion, Plural: "leases", List: &coordinationv1.LeaseList{},
-		Namespaced: true, CreateOnUpdate: true, RequireResourceVersion: true,
+		Namespaced: true, CreateOnUpdate: true, RequireResourceVersion: true, PlainFinalizers: true,
 
 		Validate: check.Object(func(f check.Field, lease *coordinationv1.Lease) {
 			check.AtLeast(f.At("spec", "leaseDurationSeconds"), lease.Spec.LeaseDurationSeconds, 1)

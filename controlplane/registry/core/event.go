@@ -18,7 +18,7 @@ import (
 func Events() registry.Definition {
 	return registry.Resource[*corev1.Event]{
 		GroupVersion: corev1.SchemeGroupVersion, Plural: "events", List: &corev1.EventList{},
-		ShortNames: []string{"ev"}, Namespaced: true, CreateOnUpdate: true, TTL: time.Hour,
+		ShortNames: []string{"ev"}, Namespaced: true, CreateOnUpdate: true, PlainFinalizers: true, TTL: time.Hour,
 
 		ValidName: check.PathSegmentName,
 		Validate:  check.Object(validateEvent),

@@ -76,7 +76,7 @@ func fromCoreEvent(in *corev1.Event, out *eventsv1.Event) error {
 func setUpEventsGroup(_ *registry.Env, store *registry.Store[*corev1.Event]) error {
 	enforce := func(ctx context.Context, e *corev1.Event, rules func(check.Field)) (genericregistry.FinishFunc, error) {
 		if info, ok := request.RequestInfoFrom(ctx); ok && info.APIGroup == eventsv1.GroupName {
-			if faults := check.Run(func(f check.Field) { validateEvent(f, e); rules(f) }); len(faults) > 0 {
+			if faults := check.Run(rules); len(faults) > 0 {
 				return nil, apierrors.NewInvalid(schema.GroupKind{Kind: "Event"}, e.Name, faults)
 			}
 		}
@@ -94,6 +94,8 @@ func setUpEventsGroup(_ *registry.Env, store *registry.Store[*corev1.Event]) err
 }
 
 func validateNewGroupEvent(f check.Field, e *corev1.Event) {
+	validateEvent(f, e)
+	f.Finalizers(e)
 	f.At("metadata", "name").Is(e.Name, content.IsDNS1123Subdomain)
 	check.Opt(f.At("series"), e.Series, validateSeries)
 	if e.EventTime.IsZero() {
@@ -123,6 +125,8 @@ func validateSeries(f check.Field, series *corev1.EventSeries) {
 
 // validateGroupEventChange lets only the series and the metadata change.
 func validateGroupEventChange(f check.Field, e, old *corev1.Event) {
+	validateEvent(f, e)
+	f.Finalizers(e)
 	if !check.Equal(e.Series, old.Series) {
 		check.Opt(f.At("series"), e.Series, validateSeries)
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+	netutils "k8s.io/utils/net"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/cell"
@@ -66,7 +67,7 @@ func validate(f check.Field, s *discoveryv1.EndpointSlice) {
 		f.At("addresses").Some(len(e.Addresses))
 		f.At("addresses").MaxItems(len(e.Addresses), maxAddresses)
 		for i, address := range e.Addresses {
-			validateAddress(f.At("addresses").Index(i), address, s.AddressType)
+			validateAddress(f.At("addresses"), i, address, s.AddressType)
 		}
 		f.At("hostname").IfSet(e.Hostname, content.IsDNS1123Label)
 		f.At("nodeName").IfSet(e.NodeName, content.IsDNS1123Subdomain)
@@ -80,13 +81,13 @@ func validate(f check.Field, s *discoveryv1.EndpointSlice) {
 	})
 }
 
-func validateAddress(f check.Field, address string, kind discoveryv1.AddressType) {
+func validateAddress(f check.Field, i int, address string, kind discoveryv1.AddressType) {
 	switch kind {
 	case discoveryv1.AddressTypeFQDN:
-		f.With(address, validation.IsFullyQualifiedDomainName)
+		f.Index(i).With(address, validation.IsFullyQualifiedDomainName)
 	case discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6:
-		f.ReachableIP(address)
-		if strings.Contains(address, ":") != (kind == discoveryv1.AddressTypeIPv6) {
+		f.Index(i).ReachableIP(address)
+		if netutils.ParseIPSloppy(address) != nil && strings.Contains(address, ":") != (kind == discoveryv1.AddressTypeIPv6) {
 			f.Invalid(address, fmt.Sprintf("must be an %s address", kind))
 		}
 	}

@@ -109,6 +109,8 @@ func validatePath(f check.Field, path *networkingv1.HTTPIngressPath) {
 	kind := ptr.Deref(path.PathType, "")
 	check.NeedOneOf(f.At("pathType"), kind, networkingv1.PathTypeExact, networkingv1.PathTypeImplementationSpecific, networkingv1.PathTypePrefix)
 	switch kind {
+	case "":
+		return
 	case networkingv1.PathTypeExact, networkingv1.PathTypePrefix:
 		f.At("path").Is(path.Path, check.Absolute, isCleanPath)
 	case networkingv1.PathTypeImplementationSpecific:

@@ -16,7 +16,7 @@ func RuntimeClasses() registry.Definition {
 	type class = nodev1.RuntimeClass
 	return registry.Resource[*class]{
 		GroupVersion: nodev1.SchemeGroupVersion, Plural: "runtimeclasses", List: &nodev1.RuntimeClassList{},
-		CreateOnUpdate: true, RequireResourceVersion: true,
+		CreateOnUpdate: true, RequireResourceVersion: true, PlainFinalizers: true,
 
 		Validate: check.Object(func(f check.Field, c *class) {
 			f.At("handler").Is(c.Handler, content.IsDNS1123Label)

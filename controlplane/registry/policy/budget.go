@@ -21,7 +21,7 @@ func PodDisruptionBudgets() registry.Definition {
 	}
 	return registry.Resource[*budget]{
 		GroupVersion: policyv1.SchemeGroupVersion, Plural: "poddisruptionbudgets", List: &policyv1.PodDisruptionBudgetList{},
-		ShortNames: []string{"pdb"}, Namespaced: true, RequireResourceVersion: true, ValidName: check.PathSegmentName,
+		ShortNames: []string{"pdb"}, Namespaced: true, RequireResourceVersion: true, PlainFinalizers: true, ValidName: check.PathSegmentName,
 
 		Generation: registry.SpecChanged[*budget],
 		Validate: check.Object(func(f check.Field, b *budget) {

@@ -92,7 +92,9 @@ func ResourceSlices() registry.Definition {
 
 // declared applies a generated validator to a top-level field, as if the object were new.
 func declared[T any](name string, value *T, validate func(context.Context, operation.Operation, *field.Path, *T, *T) field.ErrorList) field.ErrorList {
-	return validate(context.Background(), operation.Operation{Type: operation.Create}, field.NewPath(name), value, nil)
+	// A validator fails on a feature gate that it is not told about.
+	op := operation.Operation{Type: operation.Create, Options: map[string]bool{"DRAPartitionableDevicesType": true}}
+	return validate(context.Background(), op, field.NewPath(name), value, nil)
 }
 
 func defaultClaim(spec *resourcev1.ResourceClaimSpec) {

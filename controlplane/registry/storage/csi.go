@@ -2,6 +2,7 @@ package storage
 
 import (
 	"cmp"
+	"context"
 
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -30,6 +31,12 @@ func CSIDrivers() registry.Definition {
 			}
 			fill.Nil(&d.Spec.FSGroupPolicy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy)
 			fill.Empty(&d.Spec.VolumeLifecycleModes, storagev1.VolumeLifecyclePersistent)
+		},
+		// Unlike other kinds, this one starts at generation 0.
+		PrepareUpdate: func(_ context.Context, d, old *driver) {
+			if registry.SpecChanged(d, old) {
+				d.Generation++
+			}
 		},
 		Validate: check.Object(func(f check.Field, d *driver) {
 			check.OptOneOf(f.At("spec", "fsGroupPolicy"), d.Spec.FSGroupPolicy,

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 
@@ -53,12 +54,15 @@ func (r *Router) describe(endpoint registry.Endpoint) metav1.APIResource {
 }
 
 func verbsOf(storage rest.Storage) []string {
-	var verbs []string
+	var verbs, streams []string
+	if connecter, ok := storage.(rest.Connecter); ok {
+		streams = connecter.ConnectMethods()
+	}
 	for verb, served := range map[string]bool{
-		"create":           is[rest.Creater](storage) || is[rest.NamedCreater](storage), //nolint:misspell // the library's name
+		"create":           is[rest.Creater](storage) || is[rest.NamedCreater](storage) || slices.Contains(streams, http.MethodPost), //nolint:misspell // the library's name
 		"delete":           is[rest.GracefulDeleter](storage),
 		"deletecollection": is[rest.CollectionDeleter](storage),
-		"get":              is[rest.Getter](storage),
+		"get":              is[rest.Getter](storage) || slices.Contains(streams, http.MethodGet),
 		"list":             is[rest.Lister](storage),
 		"patch":            is[rest.Patcher](storage),
 		"update":           is[rest.Updater](storage),

@@ -3,8 +3,8 @@ package pod
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -78,7 +78,10 @@ func (e eviction) charge(ctx context.Context, p *corev1.Pod) error {
 			func(budget *policyv1.PodDisruptionBudget) error { return spend(budget, p) })
 		return err
 	default:
-		return apierrors.NewInternalError(errors.New("a Pod under several PodDisruptionBudgets cannot be evicted"))
+		return &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusInternalServerError,
+			Message: "a Pod under several PodDisruptionBudgets cannot be evicted",
+		}}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/check"
@@ -28,9 +29,13 @@ func (a admitter) applyLimits(ctx context.Context, p *corev1.Pod) error {
 
 	var faults []error
 	for c := range podspec.Containers(&p.Spec) {
+		given := len(c.Resources.Limits) + len(c.Resources.Requests)
 		for _, item := range items {
 			fill.Keys(&c.Resources.Limits, item.Default.DeepCopy())
 			fill.Keys(&c.Resources.Requests, item.DefaultRequest.DeepCopy())
+		}
+		if len(c.Resources.Limits)+len(c.Resources.Requests) > given {
+			metav1.SetMetaDataAnnotation(&p.ObjectMeta, "kubernetes.io/limit-ranger", "Some resources were filled in from a LimitRange")
 		}
 		for _, item := range items {
 			faults = append(faults, withinBounds(c, item))

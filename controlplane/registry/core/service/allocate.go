@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/utils/clock"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/check"
@@ -34,7 +33,7 @@ func newAllocator(env *registry.Env, services *registry.Store[*corev1.Service]) 
 		return nil, fmt.Errorf("the Service range %s must hold at least 4 addresses", env.ServiceCIDR)
 	}
 	return &allocator{
-		ledger: ledger{claims: registry.StoreOf[*claim](env), services: services, clock: clock.RealClock{}},
+		ledger: ledger{claims: registry.StoreOf[*claim](env), services: services},
 		cidr:   cidr, ips: ipPool(cidr), nodePorts: nodePortPool(),
 	}, nil
 }

@@ -34,8 +34,6 @@ func setDefaults(s *corev1.Service) {
 	}
 	if hasClusterIP(spec) {
 		fill.Nil(&spec.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyCluster)
-	} else {
-		spec.InternalTrafficPolicy = nil
 	}
 	if !isLoadBalancer(spec) {
 		return
@@ -78,6 +76,9 @@ func inherit(spec, old *corev1.ServiceSpec) {
 // shed drops the fields that a new type has no use for. One that the update changes stays, to be refused.
 func shed(spec, old *corev1.ServiceSpec) {
 	lost := func(has func(*corev1.ServiceSpec) bool) bool { return has(old) && !has(spec) }
+	if !hasClusterIP(spec) {
+		spec.InternalTrafficPolicy = nil
+	}
 	if lost(hasClusterIP) {
 		if slices.Equal(spec.ClusterIPs, old.ClusterIPs) {
 			spec.ClusterIP, spec.ClusterIPs = "", nil

@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/clock"
 	netutils "k8s.io/utils/net"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
@@ -32,7 +31,7 @@ type claim = networkingv1.IPAddress
 const ownerUID = "owner-uid"
 
 // claimGrace outlasts any request, with room for clocks that differ between servers.
-// A claim younger than this may belong to a write that is still on its way.
+// A claim younger than this, by the wall clock that stamped it, may belong to a write that is still on its way.
 const claimGrace = 3 * time.Minute
 
 // Claims describes the private resource in which Services reserve their IPs and ports.
@@ -49,7 +48,6 @@ var errTaken = errors.New("already allocated")
 type ledger struct {
 	claims   *registry.Store[*claim]
 	services *registry.Store[*corev1.Service]
-	clock    clock.PassiveClock
 }
 
 // valuesOf lists what a Service needs claims on. An IP and a port never read alike.
@@ -101,7 +99,7 @@ func (l ledger) vacancy(ctx context.Context, value string) (*claim, error) {
 	if held == nil {
 		return nil, err
 	}
-	if l.clock.Since(held.CreationTimestamp.Time) < claimGrace {
+	if time.Since(held.CreationTimestamp.Time) < claimGrace {
 		return nil, errTaken
 	}
 	owner, err := l.services.Get(ctx, held.Spec.ParentRef.Namespace, held.Spec.ParentRef.Name)

@@ -208,13 +208,20 @@ func NotIP(host string) []string {
 	return nil
 }
 
-// Finalizer is the [Format] of a finalizer on a kind of the core group: one of Kubernetes's own, or one with a domain.
+// Finalizer is the [Format] of a finalizer on a built-in kind: one of Kubernetes's own, or one with a domain.
 func Finalizer(name string) []string {
 	switch name {
 	case string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents:
 		return nil
 	}
 	return content.IsPrefixedLabelKey(name)
+}
+
+// Finalizers holds the finalizers in an object's metadata to [Finalizer].
+func (f Field) Finalizers(obj metav1.Object) {
+	for i, name := range obj.GetFinalizers() {
+		f.At("metadata", "finalizers").Index(i).Is(name, Finalizer)
+	}
 }
 
 // Shorter gives the [Format] of a string of at most limit bytes.

@@ -1,6 +1,7 @@
 package podspec
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,8 +68,11 @@ func validateFieldRef(f check.Field, ref *corev1.ObjectFieldSelector, fields ...
 		default:
 			f.Invalid(ref.FieldPath, "only labels and annotations take a key")
 		}
-	default:
+	case slices.Contains(fields, ref.FieldPath):
+	case slices.Contains([]string{"metadata.annotations", "metadata.labels", "spec.restartPolicy", "spec.schedulerName", "status.phase"}, ref.FieldPath):
 		check.OneOf(f, ref.FieldPath, fields...)
+	default:
+		f.Invalid(ref.FieldPath, "must be one of "+strings.Join(fields, ", "))
 	}
 }
 
