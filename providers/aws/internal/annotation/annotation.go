@@ -3,12 +3,11 @@
 package annotation
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/internal/spelling"
 )
 
 const (
@@ -91,18 +90,17 @@ func Invalid(name, value, allowed string) error {
 }
 
 func unknownKeys(annotations map[string]string, declarations []declaration) []cloudprovider.Warning {
-	var warnings []cloudprovider.Warning
-	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		name, prefixed := strings.CutPrefix(key, Prefix)
-		known := prefixed && (ofOtherController(name) || slices.ContainsFunc(declarations, func(d declaration) bool { return d.name == name }))
-		if !known && strings.Contains(strings.ToLower(key), stem) {
-			warnings = append(warnings, cloudprovider.Warning{
-				Reason:  "UnknownAnnotation",
-				Message: fmt.Sprintf("annotation %s is unknown and has no effect; check its spelling", key),
-			})
-		}
+	vocabulary := spelling.Vocabulary{
+		Foreign: func(key string) bool {
+			name, prefixed := strings.CutPrefix(key, Prefix)
+			return prefixed && ofOtherController(name)
+		},
+		Suspect: func(key string) bool { return strings.Contains(key, stem) },
 	}
-	return warnings
+	for _, d := range declarations {
+		vocabulary.Known = append(vocabulary.Known, Prefix+d.name)
+	}
+	return vocabulary.Check(annotations)
 }
 
 // ofOtherController reports whether only the AWS Load Balancer Controller reads a name.

@@ -2,16 +2,13 @@ package annotation
 
 import (
 	"errors"
-	"flag"
-	"os"
 	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/internal/pagetest"
 )
-
-var update = flag.Bool("update", false, "rewrite the reference page")
 
 func annotations(pairs ...string) map[string]string {
 	all := map[string]string{}
@@ -23,15 +20,7 @@ func annotations(pairs ...string) map[string]string {
 }
 
 func TestPageIsCurrent(t *testing.T) {
-	const path = "../../../../docs/aws-annotations.md"
-	if *update {
-		if err := os.WriteFile(path, []byte(Page()), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if page, err := os.ReadFile(path); err != nil || string(page) != Page() {
-		t.Errorf("%s is out of date (%v); run this test with -update", path, err)
-	}
+	pagetest.Check(t, "../../../../docs/aws-annotations.md", Page())
 }
 
 func TestValues(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/nlb"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/target"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/view"
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 var errExternal = fmt.Errorf("the Service belongs to the AWS Load Balancer Controller: %w", cloudprovider.ErrHandledElsewhere)
@@ -147,7 +148,7 @@ func (b *Balancers) PlanDelete(ctx context.Context, svc *v1.Service) (*cloudprov
 
 // PlanDeleteListed implements [cloudprovider.LoadBalancerLister].
 func (b *Balancers) PlanDeleteListed(ctx context.Context, listed cloudprovider.LoadBalancer) (*cloudprovider.Plan, error) {
-	if !listed.Owned || !lb.ForService(listed.Name) {
+	if !listed.Owned || !naming.ForService(listed.Name) {
 		return nil, cloudprovider.Invalid("nothing proves that load balancer %s was made for a Service of this cluster", listed.Name)
 	}
 	return b.planDelete(ctx, listed.Name, &v1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: listed.Service.Namespace, Name: listed.Service.Name}})

@@ -17,6 +17,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/lb"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 func tagList(tags cluster.Tags) []elbtypes.Tag {
@@ -117,7 +118,7 @@ func (k *Kind) List(ctx context.Context, since time.Time, groups secgroup.Groups
 	var entries []cloudprovider.LoadBalancer
 	var names []string
 	for name, b := range all {
-		if !lb.ForService(name) || b.vpc != k.VPC {
+		if !naming.ForService(name) || b.vpc != k.VPC {
 			continue
 		}
 		entry := cloudprovider.LoadBalancer{Name: name, Address: b.hostname}

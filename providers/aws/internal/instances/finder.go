@@ -15,6 +15,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
 	"github.com/isobar-k8s/isobar/providers/internal/batch"
+	"github.com/isobar-k8s/isobar/providers/internal/recent"
 )
 
 const (
@@ -39,19 +40,13 @@ type Finder struct {
 	byID    *batch.Batcher[Ref, Result]
 	byName  *batch.Batcher[string, []*Instance]
 
-	mu    sync.RWMutex
-	seen  map[string]sighting
-	swept time.Time
-}
-
-type sighting struct {
-	instance *Instance
-	at       time.Time
+	mu   sync.RWMutex
+	seen *recent.Map[string, *Instance]
 }
 
 // NewFinder returns a Finder that has seen nothing.
 func NewFinder(c *cluster.Cluster) *Finder {
-	f := &Finder{cluster: c, seen: map[string]sighting{}}
+	f := &Finder{cluster: c, seen: recent.New[string, *Instance](memory)}
 	f.byID = batch.New(api.MaxFilterValues, f.describeRefs)
 	f.byName = batch.New(api.MaxFilterValues, f.describeNames)
 	return f
@@ -81,8 +76,8 @@ func (f *Finder) Recall(ctx context.Context, refs []Ref, suffices func(*Instance
 	var positions []int
 	f.mu.RLock()
 	for i, ref := range refs {
-		last, known := f.seen[ref.ID]
-		if results[i].Instance = last.instance; !known || !suffices(last.instance, last.at) {
+		last := f.seen.Get(ref.ID)
+		if results[i].Instance = last.Value; last.Value == nil || !suffices(last.Value, last.At) {
 			asked, positions = append(asked, ref), append(positions, i)
 		}
 	}
@@ -99,7 +94,7 @@ func (f *Finder) Recall(ctx context.Context, refs []Ref, suffices func(*Instance
 func (f *Finder) Forget(id string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	delete(f.seen, id)
+	f.seen.Delete(id)
 }
 
 // FindNodes asks EC2 about each Node, by ID or else by name. A Node that is no
@@ -226,10 +221,6 @@ func (f *Finder) remember(found map[string]*Instance, at time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for id, instance := range found {
-		f.seen[id] = sighting{instance, at}
-	}
-	if at.Sub(f.swept) > memory {
-		f.swept = at
-		maps.DeleteFunc(f.seen, func(_ string, last sighting) bool { return at.Sub(last.at) > memory })
+		f.seen.Set(id, instance, at)
 	}
 }

@@ -3,7 +3,6 @@ package lb
 
 import (
 	"context"
-	"regexp"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -21,12 +20,6 @@ const ServiceTag = "kubernetes.io/service-name"
 
 // MaxTagged is the most load balancers that one DescribeTags call takes.
 const MaxTagged = 20
-
-var serviceName = regexp.MustCompile(`^a[0-9a-f]{31}$`)
-
-// ForService reports whether a load balancer's name is of the form that a
-// Service's UID gives.
-func ForService(name string) bool { return serviceName.MatchString(name) }
 
 // Kind plans one kind of load balancer.
 type Kind interface {

@@ -16,6 +16,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/lb"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 // ownTargetGroups gives the Service's target groups, sorted by name.
@@ -107,7 +108,7 @@ func (k *Kind) List(ctx context.Context, since time.Time, groups secgroup.Groups
 	var entries []cloudprovider.LoadBalancer
 	var candidates []balancer
 	for name, b := range all {
-		if lb.ForService(name) && b.vpc == k.VPC {
+		if naming.ForService(name) && b.vpc == k.VPC {
 			entries = append(entries, cloudprovider.LoadBalancer{Name: name, Address: b.hostname, Owned: described[clientRule+name]})
 			candidates = append(candidates, b)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/instances"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/view"
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 const (
@@ -109,13 +110,13 @@ func (p *Planner) Resolve(ctx context.Context, plan *cloudprovider.Plan, refs []
 		return backends, failure
 	}
 	if len(unknown) > 0 {
-		plan.Warn("UnknownInstance", "%s are left as they are: %v", few(unknown), failure)
+		plan.Warn("UnknownInstance", "%s are left as they are: %v", naming.Few(unknown), failure)
 	}
 	if len(untagged) > 0 {
-		plan.Warn("UntaggedInstance", "%s cannot be targets: tag them with %s", few(untagged), p.cluster.TagKey())
+		plan.Warn("UntaggedInstance", "%s cannot be targets: tag them with %s", naming.Few(untagged), p.cluster.TagKey())
 	}
 	if len(ambiguous) > 0 && !p.cluster.Config.DisableSecurityGroupIngress {
-		plan.Warn("AmbiguousSecurityGroup", "no security group is opened for %s: tag exactly one group of each with %s", few(ambiguous), p.cluster.TagKey())
+		plan.Warn("AmbiguousSecurityGroup", "no security group is opened for %s: tag exactly one group of each with %s", naming.Few(ambiguous), p.cluster.TagKey())
 	}
 	return backends, nil
 }

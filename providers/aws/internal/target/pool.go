@@ -2,7 +2,6 @@ package target
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 const (
@@ -73,13 +73,13 @@ func (p *Planner) Plan(plan *cloudprovider.Plan, pool *Pool, backends Backends, 
 	}
 	if ids := sets.List(gone); len(ids) > 0 {
 		plan.Add(cloudprovider.Change{
-			Verb: cloudprovider.Update, Resource: pool.name, Detail: "deregister " + few(ids),
+			Verb: cloudprovider.Update, Resource: pool.name, Detail: "deregister " + naming.Few(ids),
 			Do: func(ctx context.Context) error { return p.deregister(ctx, pool, ids) },
 		}, after)
 	}
 	if ids := sets.List(backends.running.Difference(members)); len(ids) > 0 {
 		plan.Add(cloudprovider.Change{
-			Verb: cloudprovider.Update, Resource: pool.name, Detail: "register " + few(ids),
+			Verb: cloudprovider.Update, Resource: pool.name, Detail: "register " + naming.Few(ids),
 			Do: func(ctx context.Context) error { return p.register(ctx, plan, pool, ids) },
 		}, after)
 	}
@@ -97,7 +97,7 @@ func (p *Planner) register(ctx context.Context, plan *cloudprovider.Plan, pool *
 		for _, id := range rejected {
 			p.finder.Forget(id)
 		}
-		plan.Warn("TargetRejected", "%s did not accept %s; a target must be running, and of a type that it supports", pool.name, few(rejected))
+		plan.Warn("TargetRejected", "%s did not accept %s; a target must be running, and of a type that it supports", pool.name, naming.Few(rejected))
 		plan.RecheckAfter(retryRejected)
 	}
 	return err
@@ -135,12 +135,4 @@ func eachChunk(ids []string, send func(ids []string) error) (rejected []string, 
 		}
 	}
 	return rejected, failure
-}
-
-func few(ids []string) string {
-	const shown = 5
-	if len(ids) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(ids[:shown], ", "), len(ids)-shown)
-	}
-	return strings.Join(ids, ", ")
 }

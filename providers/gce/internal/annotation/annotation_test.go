@@ -1,32 +1,17 @@
 package annotation_test
 
 import (
-	"flag"
-	"os"
+	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/isobar-k8s/isobar/providers/gce/internal/annotation"
+	"github.com/isobar-k8s/isobar/providers/internal/pagetest"
 )
 
-var update = flag.Bool("update", false, "rewrite the reference page")
-
-func TestReferencePageIsCurrent(t *testing.T) {
-	const path = "../../../../docs/gce-annotations.md"
-	if *update {
-		if err := os.WriteFile(path, []byte(annotation.Reference()), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	page, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if diff := cmp.Diff(annotation.Reference(), string(page)); diff != "" {
-		t.Errorf("run this test with -update (-want +have):\n%s", diff)
-	}
+func TestPageIsCurrent(t *testing.T) {
+	pagetest.Check(t, "../../../../docs/gce-annotations.md", annotation.Reference())
 }
 
 func TestMisspelt(t *testing.T) {
@@ -43,12 +28,9 @@ func TestMisspelt(t *testing.T) {
 	} {
 		svc := &v1.Service{}
 		svc.Annotations = map[string]string{key: "x"}
-		var want []annotation.Slip
-		if meant != "" {
-			want = []annotation.Slip{{Key: key, Meant: meant}}
-		}
-		if diff := cmp.Diff(want, annotation.Misspelt(svc)); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", key, diff)
+		warnings := annotation.Misspelt(svc)
+		if right := len(warnings) == 1 && strings.HasSuffix(warnings[0].Message, "did you mean "+meant+"?"); !right && (meant != "" || len(warnings) > 0) {
+			t.Errorf("%s gave %v, want a pointer to %q", key, warnings, meant)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
@@ -41,9 +42,9 @@ type Backends struct {
 // about those that had no usable VM, or were not seen for long.
 func (f *Finder) Backends(ctx context.Context, nodes []cloudprovider.Node, recheck bool) (*Backends, error) {
 	began := f.known.clock.Now()
-	usable := func(r record) bool {
+	usable := func(r record, seen time.Time) bool {
 		sound := r.vm != nil && r.err == nil && (r.vm.Tag != "" || len(f.options.NodeTags) > 0)
-		return !recheck || r.seen.After(began) || sound && began.Sub(r.seen) < memoryLife
+		return !recheck || seen.After(began) || sound && began.Sub(seen) < memoryLife
 	}
 	if len(f.known.stale(nodes, usable)) > 0 {
 		if err := f.known.refreshing.Acquire(ctx, 1); err != nil {
@@ -61,7 +62,7 @@ func (f *Finder) assemble(nodes []cloudprovider.Node) *Backends {
 	b := &Backends{VMs: make([]*VM, 0, len(nodes))}
 	var unread error
 	for _, node := range nodes {
-		r := f.known.byNode[node.Name]
+		r := f.known.byNode.Get(node.Name).Value
 		if unread = cmp.Or(unread, r.err); r.vm != nil && r.vm.Project == f.cluster.Project {
 			b.VMs = append(b.VMs, r.vm)
 		}

@@ -2,7 +2,6 @@ package instances
 
 import (
 	"errors"
-	"maps"
 	"sync"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/internal/recent"
 )
 
 // memoryLife is how long a VM is taken to be unchanged. The node controller's
@@ -26,8 +26,7 @@ type memory struct {
 	refreshing *semaphore.Weighted
 
 	mu     sync.Mutex
-	byNode map[string]record
-	swept  time.Time
+	byNode *recent.Map[string, record]
 	// last is shared by all the load balancers that have the same backends.
 	last *Backends
 }
@@ -36,7 +35,6 @@ type record struct {
 	uid        types.UID
 	providerID string
 	bootID     string
-	seen       time.Time
 	// vm is nil if the Node has none. It is replaced only when it differs.
 	vm *VM
 	// err is why the VM could not be read.
@@ -44,12 +42,12 @@ type record struct {
 }
 
 func newMemory(clk clock.PassiveClock) *memory {
-	return &memory{clock: clk, refreshing: semaphore.NewWeighted(1), byNode: map[string]record{}, swept: clk.Now()}
+	return &memory{clock: clk, refreshing: semaphore.NewWeighted(1), byNode: recent.New[string, record](2 * memoryLife)}
 }
 
 // describes reports whether the record is of the Node's present machine.
 func (r record) describes(node cloudprovider.Node) bool {
-	return !r.seen.IsZero() && r.uid == node.UID && r.bootID == node.BootID &&
+	return r.uid == node.UID && r.bootID == node.BootID &&
 		(node.ProviderID == "" || node.ProviderID == r.providerID) &&
 		(r.vm == nil || r.vm.PoolSubnet == node.Labels[poolSubnetLabel])
 }
@@ -59,20 +57,15 @@ func (m *memory) remember(nodes []cloudprovider.Node, findings []finding) {
 	defer m.mu.Unlock()
 	now := m.clock.Now()
 	for i, node := range nodes {
-		old := m.byNode[node.Name]
+		old := m.byNode.Get(node.Name).Value
 		next := recordOf(node, findings[i])
 		switch {
-		case next.err != nil && old.describes(node) && old.err == nil:
+		case next.err != nil && old.vm != nil && old.describes(node) && old.err == nil:
 			next = old
 		case next.vm != nil && old.vm != nil && *next.vm == *old.vm:
 			next.vm = old.vm
 		}
-		next.seen = now
-		m.byNode[node.Name] = next
-	}
-	if now.Sub(m.swept) > memoryLife {
-		m.swept = now
-		maps.DeleteFunc(m.byNode, func(_ string, r record) bool { return now.Sub(r.seen) > 2*memoryLife })
+		m.byNode.Set(node.Name, next, now)
 	}
 }
 
@@ -92,12 +85,12 @@ func recordOf(node cloudprovider.Node, found finding) record {
 }
 
 // stale gives the Nodes whose records cannot be used.
-func (m *memory) stale(nodes []cloudprovider.Node, usable func(record) bool) []cloudprovider.Node {
+func (m *memory) stale(nodes []cloudprovider.Node, usable func(record, time.Time) bool) []cloudprovider.Node {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var stale []cloudprovider.Node
 	for _, node := range nodes {
-		if r := m.byNode[node.Name]; !r.describes(node) || !usable(r) {
+		if last := m.byNode.Get(node.Name); last.At.IsZero() || !last.Value.describes(node) || !usable(last.Value, last.At) {
 			stale = append(stale, node)
 		}
 	}
@@ -108,5 +101,5 @@ func (m *memory) stale(nodes []cloudprovider.Node, usable func(record) bool) []c
 func (m *memory) forget(links map[string]bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	maps.DeleteFunc(m.byNode, func(_ string, r record) bool { return r.vm != nil && links[r.vm.Link] })
+	m.byNode.DeleteFunc(func(r record) bool { return r.vm != nil && links[r.vm.Link] })
 }

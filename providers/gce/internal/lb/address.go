@@ -14,6 +14,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 const (
@@ -111,7 +112,7 @@ func (f *front) recall(ctx context.Context, lastIP string) error {
 }
 
 // isHold reports whether an address is some load balancer's hold.
-func isHold(address *pb.Address) bool { return lbName.MatchString(address.GetName()) }
+func isHold(address *pb.Address) bool { return naming.ForService(address.GetName()) }
 
 // ownerOf gives the address that reserves an IP, or nil.
 func (f *front) ownerOf(ctx context.Context, ip string) (*pb.Address, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 // PlanDelete implements [cloudprovider.LoadBalancers].
@@ -29,7 +30,7 @@ func (p *Planner) PlanDelete(ctx context.Context, svc *v1.Service) (*cloudprovid
 
 // PlanDeleteListed implements [cloudprovider.LoadBalancerLister].
 func (p *Planner) PlanDeleteListed(ctx context.Context, lb cloudprovider.LoadBalancer) (*cloudprovider.Plan, error) {
-	if !lbName.MatchString(lb.Name) {
+	if !naming.ForService(lb.Name) {
 		return nil, cloudprovider.Invalid("%q is not the name of a Service's load balancer", lb.Name)
 	}
 	j, err := p.begin(ctx, lb.Name)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,10 +14,8 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
-
-// lbName matches what [cloudprovider.LoadBalancerName] makes of a UID.
-var lbName = regexp.MustCompile(`^a[0-9a-f]{31}$`)
 
 // region is everything in the region that can belong to a load balancer.
 type region struct {
@@ -122,7 +119,7 @@ type listing struct {
 func (l listing) add(resource, description, ip string, evidence parts.Evidence) {
 	name, _, _ := strings.Cut(resource, "-")
 	service, marked := spec.ServiceIn(description)
-	if !lbName.MatchString(name) || !slices.Contains(spec.Names{LB: name}.Rules(), resource) {
+	if !naming.ForService(name) || !slices.Contains(spec.Names{LB: name}.Rules(), resource) {
 		return
 	}
 	if !marked || evidence == parts.Foreign {

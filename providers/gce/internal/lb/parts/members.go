@@ -9,13 +9,13 @@ import (
 	"strings"
 
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 const (
 	membersPerCall = 1000
 	// maxRefusals bounds the calls spent on finding VMs that the API will not take.
 	maxRefusals = 10
-	namesShown  = 5
 )
 
 var vmPath = regexp.MustCompile(`/zones/[-a-z0-9]+/instances/[-a-z0-9]+`)
@@ -48,23 +48,21 @@ func (t Turnover) Empty() bool { return len(t.Add)+len(t.Remove) == 0 }
 // String names the first few VMs.
 func (t Turnover) String() string {
 	var texts []string
-	for _, side := range []struct {
-		verb  string
-		links []string
-	}{{"add", t.Add}, {"remove", t.Remove}} {
-		if len(side.links) == 0 {
-			continue
-		}
-		text := side.verb
-		for _, link := range side.links[:min(len(side.links), namesShown)] {
-			text += " " + api.NameIn(link)
-		}
-		if more := len(side.links) - namesShown; more > 0 {
-			text += fmt.Sprintf(" and %d more", more)
-		}
-		texts = append(texts, text)
+	if len(t.Add) > 0 {
+		texts = append(texts, "add "+few(t.Add))
 	}
-	return strings.Join(texts, ", ")
+	if len(t.Remove) > 0 {
+		texts = append(texts, "remove "+few(t.Remove))
+	}
+	return strings.Join(texts, "; ")
+}
+
+func few(links []string) string {
+	vms := make([]string, len(links))
+	for i, link := range links {
+		vms[i] = api.NameIn(link)
+	}
+	return naming.Few(vms)
 }
 
 // Send is a call that takes VMs by partial URL.

@@ -130,8 +130,8 @@ func Parse(svc *v1.Service, scheme Scheme, warn func(reason, format string, args
 			return nil, err
 		}
 	}
-	for _, slip := range annotation.Misspelt(svc) {
-		warn("UnknownAnnotation", "annotation %s is not known and has no effect; did you mean %s?", slip.Key, slip.Meant)
+	for _, warning := range annotation.Misspelt(svc) {
+		warn(warning.Reason, "%s", warning.Message)
 	}
 	return s, nil
 }
