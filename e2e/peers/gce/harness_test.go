@@ -141,7 +141,7 @@ func (u user) awaitNodes(count int) {
 	u.t.Helper()
 	u.Eventually(func(g Gomega) {
 		nodes := u.nodes()
-		g.Expect(len(nodes)).To(Equal(count))
+		g.Expect(nodes).To(HaveLen(count))
 		for _, node := range nodes {
 			g.Expect(node.Spec.ProviderID).To(HavePrefix("gce://"))
 			g.Expect(node.Spec.Taints).NotTo(ContainElement(HaveField("Key", cloudapi.TaintExternalCloudProvider)))
