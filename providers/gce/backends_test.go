@@ -41,6 +41,13 @@ func TestANodeChangeCostsOneWritePerPoolAndOneForAllGroups(t *testing.T) {
 	w.Expect(w.calls(func() { w.each(services, w.syncBackends) }).ByCall).To(BeEmpty())
 }
 
+func TestABurstOfServicesNeedsNoQuotaOfAddresses(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simgce.ResourceQuota(simgce.StaticAddresses, 0))
+	counts := w.calls(func() { w.expectServing(w.ensureMany(20)[0], w.nodes) })
+	w.Expect(counts.Writes).To(Equal(20*3+2), "a pool, a rule and a firewall each, and the shared check with its firewall")
+}
+
 func TestZonesComeAndGo(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

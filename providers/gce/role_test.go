@@ -63,5 +63,5 @@ func TestTheRoleIsEnoughAndMinimal(t *testing.T) {
 			unneeded = append(unneeded, permission)
 		}
 	}
-	g.Expect(unneeded).To(ConsistOf("compute.forwardingRules.get"), "it is for legacy networks, which are not simulated")
+	g.Expect(unneeded).To(BeEmpty())
 }

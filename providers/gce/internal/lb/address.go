@@ -25,8 +25,8 @@ const (
 
 // front is a load balancer's IP and rules.
 //
-// A rule's IP is ephemeral, and goes with the rule. So whenever a rule is made,
-// the IP is first reserved as an address named after the load balancer. That
+// A rule's IP is ephemeral, and goes with the rule. So before a rule is replaced,
+// the IP is reserved as an address named after the load balancer. That
 // hold ends only once the rules are right: after any failure, the next plan
 // finds the IP by its name. Two rules can share only a reserved IP, so a Service
 // with both protocols keeps its hold.
@@ -63,7 +63,8 @@ func (j *job) chooseFront(ctx context.Context, want *spec.Spec, target parts.Tar
 	serving := f.serving()
 	f.ip.Value = cmp.Or(want.IP, serving.GetIPAddress(), heldIP)
 	f.compareRules(target.Displaces())
-	if len(f.missing) == 0 && !want.Mixed() || want.Scheme == spec.Internal && f.subnet() == "" {
+	// On a legacy network no internal IP can be reserved.
+	if legacy := want.Scheme == spec.Internal && f.subnet() == ""; legacy || len(f.missing) == 0 && !want.Mixed() {
 		return f, nil
 	}
 	if f.ip.Value == "" && len(j.HaveRules) == 0 {
@@ -146,6 +147,7 @@ func (f *front) chooseHold(ctx context.Context, serving *pb.ForwardingRule) erro
 	case owner != nil && owner != f.held:
 		return f.useTheirs(ctx, owner, serving)
 	case owner != nil && f.suitsAddress(owner) && f.canShare(owner):
+	case ip == "" && f.ruleCanPick():
 	case ip == "" || ip == serving.GetIPAddress() || f.want.Scheme == spec.Internal:
 		f.hold = f.address(ip, f.tier)
 	default:
@@ -155,6 +157,13 @@ func (f *front) chooseHold(ctx context.Context, serving *pb.ForwardingRule) erro
 	}
 	f.keep = f.want.Mixed()
 	return nil
+}
+
+// ruleCanPick reports whether a new IP can be left to the rule. A first rule has
+// no IP to lose, and a burst of holds would exhaust a small quota of addresses.
+// But a second rule, and the firewall of a pool's own check, need it beforehand.
+func (f *front) ruleCanPick() bool {
+	return (len(f.HaveRules) == 0 || f.changesScheme()) && f.wish == "" && !f.want.Mixed() && (f.want.Scheme == spec.Internal || !f.want.Local)
 }
 
 func (f *front) canShare(address *pb.Address) bool {

@@ -74,12 +74,16 @@ func targetOf(rule *pb.ForwardingRule) string {
 // Service that turns internal must not stay public because some create fails,
 // and an address that two rules share cannot go before them.
 func (f *front) detachesFirst() bool {
+	return f.changesScheme() || f.hold != nil && f.held != nil && len(f.outdated) > 1
+}
+
+func (f *front) changesScheme() bool {
 	for _, rule := range f.HaveRules {
 		if schemeOf(rule) != f.want.Scheme {
 			return true
 		}
 	}
-	return f.hold != nil && f.held != nil && len(f.outdated) > 1
+	return false
 }
 
 func (f *front) planDetach(after ...*parts.Change) []*parts.Change {
@@ -102,7 +106,7 @@ func (f *front) planAttach(after []*parts.Change) []*parts.Change {
 		}, after...))
 	}
 	if f.ip.Value == "" && f.ip.Secured == nil {
-		// On a legacy network nothing can be reserved, and the rule picks the IP.
+		// Nothing is reserved, so the rule picks the IP.
 		f.ip.Secured = creations[0]
 	}
 	return creations
