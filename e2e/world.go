@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/e2e/internal/backends"
 	"github.com/isobar-k8s/isobar/fake/cluster"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
@@ -55,6 +56,9 @@ func (w *world) start(ctx SpecContext) {
 	Expect(err).NotTo(HaveOccurred())
 	w.namespace = namespace.Name
 	DeferCleanup(w.cleanUp)
+	if w.cluster != nil {
+		Expect(backends.Run(ctx, w.client, w.namespace)).To(Succeed())
+	}
 }
 
 // cleanUp makes every spec a test of deletion too.
@@ -125,7 +129,7 @@ func (w *world) createService(ctx context.Context, name string, changes ...func(
 	svc := &v1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: maps.Clone(w.Annotations)},
 		Spec: v1.ServiceSpec{
-			Type: v1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": "web"},
+			Type: v1.ServiceTypeLoadBalancer, Selector: backends.Selector(),
 			Ports: []v1.ServicePort{{Name: "http", Port: 80}},
 		},
 	}

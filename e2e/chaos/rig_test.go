@@ -19,6 +19,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/controlplane/manager"
+	"github.com/isobar-k8s/isobar/e2e/internal/backends"
 	"github.com/isobar-k8s/isobar/fake/cluster"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
@@ -41,6 +42,7 @@ type rig struct {
 
 func newRig(t *testing.T, cloud cloud, options ...cluster.Option) *rig {
 	c := cluster.Start(t, append(options, cluster.WithCloud(cloud.driver()))...)
+	NewWithT(t).Expect(backends.Run(t.Context(), c.Client(), "default")).To(Succeed())
 	return &rig{Cluster: c, Gomega: NewWithT(t), t: t, services: c.Client().CoreV1().Services("default"), always: func() error { return nil }}
 }
 
@@ -64,7 +66,7 @@ func (r *rig) create(name string, kind kind) {
 	_, err := r.services.Create(r.t.Context(), &v1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: maps.Clone(kind.annotations)},
 		Spec: v1.ServiceSpec{
-			Type: v1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": "web"},
+			Type: v1.ServiceTypeLoadBalancer, Selector: backends.Selector(),
 			Ports: []v1.ServicePort{{Name: "http", Port: 80}},
 		},
 	}, metav1.CreateOptions{})

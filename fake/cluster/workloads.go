@@ -9,7 +9,8 @@ func WithSchedulerPolicy(nameOrFile string) Option {
 }
 
 // WithStaticPods runs the Pod manifests of a folder on every Node, and follows
-// changes to it. Warn is called with each faulty manifest; the others run.
+// changes to it. Each faulty manifest goes to warn, or to the logger if warn is
+// nil; the others run.
 func WithStaticPods(folder string, warn func(error)) Option {
 	return Option{func(cfg *engine.Config) { cfg.Workloads.StaticPods, cfg.Workloads.Warn = folder, warn }}
 }

@@ -184,12 +184,11 @@ func (c *Cluster) startBuiltin(ctx context.Context) error {
 	c.informers.Core().V1().Nodes().Informer()
 	c.kubelets = kubelet.NewNodes(c.client, c.Fleet.Get)
 	c.onInstanceChange = append(c.onInstanceChange, c.kubelets.InstanceChanged)
-	var proxyErr error
-	c.proxy, proxyErr = kubeproxy.New(c.informers)
+	c.proxy = kubeproxy.New(c.informers)
 	podCIDRs, cidrErr := c.newPodCIDRs(lifetime)
 	workloads, workloadErr := c.newWorkloads(lifetime)
 	c.builtin = slices.Concat(loop.Group{c.kubelets}, podCIDRs, workloads)
-	if err := errors.Join(proxyErr, cidrErr, workloadErr); err != nil {
+	if err := errors.Join(cidrErr, workloadErr); err != nil {
 		c.builtin.Discard()
 		return err
 	}

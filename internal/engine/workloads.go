@@ -66,6 +66,9 @@ func (c *Cluster) newPodKubelets(env component.Env) (loop.Group, error) {
 	if opts.StaticPods == "" {
 		return loop.Group{kubelets}, nil
 	}
+	if opts.Warn == nil {
+		opts.Warn = func(problem error) { c.cfg.Logger.Error(problem, "Skipping a manifest") }
+	}
 	static, err := pods.NewStatic(env, c.Fleet.Get, opts.StaticPods, opts.Warn)
 	if err != nil {
 		return loop.Group{kubelets}, err

@@ -8,6 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/isobar-k8s/isobar/e2e/internal/backends"
 )
 
 const (
@@ -24,7 +26,7 @@ type annotations map[string]string
 func service(name string, suffixes annotations, changes ...func(*v1.Service)) *v1.Service {
 	svc := &v1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name, Annotations: map[string]string{}},
-		Spec:       v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer, Ports: []v1.ServicePort{{Name: "http", Port: 80}}},
+		Spec:       v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer, Selector: backends.Selector(), Ports: []v1.ServicePort{{Name: "http", Port: 80}}},
 	}
 	for suffix, value := range suffixes {
 		svc.Annotations[annotationPrefix+suffix] = value

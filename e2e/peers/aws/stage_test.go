@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/isobar-k8s/isobar/e2e/internal/backends"
 	"github.com/isobar-k8s/isobar/e2e/internal/peer"
 	"github.com/isobar-k8s/isobar/fake/aws"
 	"github.com/isobar-k8s/isobar/fake/cluster"
@@ -118,6 +119,9 @@ type stage struct {
 
 func newStage(t *testing.T, options ...aws.Option) *stage {
 	c := cluster.Start(t, cluster.WithCloud(aws.Cloud(options...)), cluster.ExternalCCM(), cluster.WithRoutes())
+	if err := backends.Run(t.Context(), c.Client(), metav1.NamespaceDefault); err != nil {
+		t.Fatal(err)
+	}
 	account := aws.Of(c.Cloud())
 	return &stage{newObserver(t, c.Client()), c, account, ec2.NewFromConfig(account.AdminConfig())}
 }

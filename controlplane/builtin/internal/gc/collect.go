@@ -80,7 +80,7 @@ func (c *collector) standingOf(ctx context.Context, namespace string, ref metav1
 		ctx, cancel := context.WithTimeout(ctx, kinds.Timeout)
 		defer cancel()
 		owner, err = c.in(w, namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) || (err == nil && owner.UID != ref.UID) {
+		if objectNotFound(err, ref.Name) || (err == nil && owner.UID != ref.UID) {
 			c.absent.Add(identity, nil)
 			return gone, nil
 		}
@@ -90,6 +90,14 @@ func (c *collector) standingOf(ctx context.Context, namespace string, ref metav1
 		return waiting, nil
 	}
 	return alive, nil
+}
+
+// objectNotFound is false for the 404 of a version that is no longer served,
+// which says nothing about the object.
+func objectNotFound(err error, name string) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name
 }
 
 func (c *collector) delete(ctx context.Context, it item, awaited bool) error {
