@@ -3,7 +3,7 @@ package batch
 import (
 	"strings"
 	"time"
-	_ "time/tzdata"
+	_ "time/tzdata" // Time zones must validate alike on every host.
 
 	"github.com/robfig/cron/v3"
 	batchv1 "k8s.io/api/batch/v1"

@@ -4,7 +4,6 @@ package batch
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -104,9 +103,6 @@ func generateSelector(_ context.Context, j *batchv1.Job) {
 	fill.Keys(&j.Spec.Template.Labels, ownLabels(j))
 	fill.Nil(&j.Spec.Selector, metav1.LabelSelector{})
 	fill.Key(&j.Spec.Selector.MatchLabels, batchv1.ControllerUidLabel, string(j.UID))
-	if len(j.Labels) == 0 {
-		j.Labels = maps.Clone(j.Spec.Template.Labels)
-	}
 }
 
 func validateGeneratedSelector(f check.Field, j *batchv1.Job) {

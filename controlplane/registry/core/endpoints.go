@@ -13,25 +13,31 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/fill"
 )
 
+//nolint:staticcheck // The kind is deprecated, and clients still use it.
+type (
+	endpoints      = corev1.Endpoints
+	endpointSubset = corev1.EndpointSubset
+)
+
 // Endpoints describes the Endpoints kind.
 func Endpoints() registry.Definition {
-	return registry.Resource[*corev1.Endpoints]{
+	return registry.Resource[*endpoints]{
 		GroupVersion: corev1.SchemeGroupVersion, Plural: "endpoints", List: &corev1.EndpointsList{},
 		ShortNames: []string{"ep"}, Namespaced: true, CreateOnUpdate: true,
 
-		Default: func(e *corev1.Endpoints) {
+		Default: func(e *endpoints) {
 			for _, subset := range e.Subsets {
 				for i := range subset.Ports {
 					fill.Zero(&subset.Ports[i].Protocol, corev1.ProtocolTCP)
 				}
 			}
 		},
-		Validate: check.Object(func(f check.Field, e *corev1.Endpoints) { check.Each(f.At("subsets"), e.Subsets, validateSubset) }),
+		Validate: check.Object(func(f check.Field, e *endpoints) { check.Each(f.At("subsets"), e.Subsets, validateSubset) }),
 		Columns:  registry.Columns(cell.Text("Endpoints", readyEndpoints)),
 	}
 }
 
-func validateSubset(f check.Field, subset *corev1.EndpointSubset) {
+func validateSubset(f check.Field, subset *endpointSubset) {
 	f.Some(len(subset.Addresses) + len(subset.NotReadyAddresses))
 	check.Each(f.At("addresses"), subset.Addresses, validateEndpointAddress)
 	check.Each(f.At("notReadyAddresses"), subset.NotReadyAddresses, validateEndpointAddress)
@@ -52,7 +58,7 @@ func validateEndpointAddress(f check.Field, address *corev1.EndpointAddress) {
 	f.At("nodeName").IfSet(address.NodeName, content.IsDNS1123Subdomain)
 }
 
-func readyEndpoints(e *corev1.Endpoints) string {
+func readyEndpoints(e *endpoints) string {
 	if len(e.Subsets) == 0 {
 		return cell.None
 	}

@@ -31,8 +31,8 @@ func DeviceClasses() registry.Definition {
 	}
 }
 
-// ResourceClaims describes the ResourceClaim kind.
-func ResourceClaims() registry.Definition {
+// Claims describes the ResourceClaim kind.
+func Claims() registry.Definition {
 	type claim = resourcev1.ResourceClaim
 	return registry.Resource[*claim]{
 		GroupVersion: resourcev1.SchemeGroupVersion, Plural: "resourceclaims", List: &resourcev1.ResourceClaimList{},
@@ -50,8 +50,8 @@ func ResourceClaims() registry.Definition {
 	}
 }
 
-// ResourceClaimTemplates describes the ResourceClaimTemplate kind.
-func ResourceClaimTemplates() registry.Definition {
+// ClaimTemplates describes the ResourceClaimTemplate kind.
+func ClaimTemplates() registry.Definition {
 	type template = resourcev1.ResourceClaimTemplate
 	return registry.Resource[*template]{
 		GroupVersion: resourcev1.SchemeGroupVersion, Plural: "resourceclaimtemplates", List: &resourcev1.ResourceClaimTemplateList{},
@@ -65,8 +65,8 @@ func ResourceClaimTemplates() registry.Definition {
 	}
 }
 
-// ResourceSlices describes the ResourceSlice kind.
-func ResourceSlices() registry.Definition {
+// Slices describes the ResourceSlice kind.
+func Slices() registry.Definition {
 	type slice = resourcev1.ResourceSlice
 	node := func(s *slice) string { return ptr.Deref(s.Spec.NodeName, "") }
 	driver := func(s *slice) string { return s.Spec.Driver }

@@ -39,7 +39,7 @@ func All() []registry.Definition {
 		networking.Ingresses(), networking.IngressClasses(), networking.NetworkPolicies(),
 		policy.PodDisruptionBudgets(),
 		rbac.Roles(), rbac.ClusterRoles(), rbac.RoleBindings(), rbac.ClusterRoleBindings(),
-		storage.StorageClasses(), storage.VolumeAttributesClasses(), storage.VolumeAttachments(),
+		storage.Classes(), storage.VolumeAttributesClasses(), storage.VolumeAttachments(),
 		storage.CSIDrivers(), storage.CSINodes(), storage.CSIStorageCapacities(),
 		admissionregistration.MutatingWebhookConfigurations(), admissionregistration.ValidatingWebhookConfigurations(),
 		admissionregistration.ValidatingAdmissionPolicies(), admissionregistration.ValidatingAdmissionPolicyBindings(),
@@ -47,6 +47,6 @@ func All() []registry.Definition {
 		coordination.Leases(),
 		node.RuntimeClasses(),
 		discovery.EndpointSlices(),
-		resource.DeviceClasses(), resource.ResourceClaims(), resource.ResourceClaimTemplates(), resource.ResourceSlices(),
+		resource.DeviceClasses(), resource.Claims(), resource.ClaimTemplates(), resource.Slices(),
 	}, pod.Bindings(), pod.Streams())
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/fill"
 )
 
-// StorageClasses describes the StorageClass kind.
-func StorageClasses() registry.Definition {
+// Classes describes the StorageClass kind.
+func Classes() registry.Definition {
 	type class = storagev1.StorageClass
 	columns := registry.Columns(
 		cell.Text("Provisioner", func(c *class) string { return c.Provisioner }),

@@ -4,12 +4,15 @@ package pod
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
@@ -80,6 +83,14 @@ func setDefaults(p *corev1.Pod) {
 				fill.Zero(&c.Ports[i].HostPort, port.ContainerPort)
 			}
 		}
+	}
+	if whole := p.Spec.Resources; whole != nil && len(whole.Limits) > 0 {
+		asked := resourcehelper.AggregateContainerRequests(p, resourcehelper.PodResourcesOptions{})
+		maps.DeleteFunc(asked, func(name corev1.ResourceName, _ resource.Quantity) bool {
+			return !resourcehelper.IsSupportedPodLevelResource(name)
+		})
+		fill.Keys(&whole.Requests, asked)
+		fill.Keys(&whole.Requests, whole.Limits.DeepCopy())
 	}
 
 	ips := podIPs(&p.Status)

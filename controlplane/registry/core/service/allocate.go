@@ -110,11 +110,11 @@ func (a *attempt) allocateNodePorts(ctx context.Context, spec *corev1.ServiceSpe
 	}
 	path := func(i int) *field.Path { return field.NewPath("spec", "ports").Index(i).Child("nodePort") }
 	// In a new Service, one port under two protocols gets one node port.
-	shared := map[int32]int32{}
+	isNew, shared := a.old.UID == "", map[int32]int32{}
 
 	// Ports that were asked for go first, so that a chosen one cannot take their place.
 	for i, port := range spec.Ports {
-		if port.NodePort != 0 && !held.Has(port.NodePort) {
+		if port.NodePort != 0 && (!held.Has(port.NodePort) || isNew && shared[port.Port] != port.NodePort) {
 			if err := a.nodePort(ctx, path(i), &port.NodePort); err != nil {
 				return err
 			}
@@ -127,7 +127,7 @@ func (a *attempt) allocateNodePorts(ctx context.Context, spec *corev1.ServiceSpe
 		if port.NodePort != 0 || !getsNodePorts(spec) {
 			continue
 		}
-		if twin, ok := shared[port.Port]; ok && a.old.UID == "" {
+		if twin, ok := shared[port.Port]; ok && isNew {
 			port.NodePort = twin
 		} else if err := a.nodePort(ctx, path(i), &port.NodePort); err != nil {
 			return err

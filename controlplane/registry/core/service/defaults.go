@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/check"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/fill"
@@ -73,11 +74,14 @@ func inherit(spec, old *corev1.ServiceSpec) {
 	}
 }
 
-// shed drops the fields that a new type has no use for. One that the update changes stays, to be refused.
+// shed drops the fields that a new type or policy has no use for. One that the update changes stays, to be refused.
 func shed(spec, old *corev1.ServiceSpec) {
 	lost := func(has func(*corev1.ServiceSpec) bool) bool { return has(old) && !has(spec) }
 	if !hasClusterIP(spec) {
 		spec.InternalTrafficPolicy = nil
+	}
+	if ptr.Deref(spec.IPFamilyPolicy, "") == corev1.IPFamilyPolicySingleStack && len(old.IPFamilies) > 1 && slices.Equal(spec.IPFamilies, old.IPFamilies) {
+		spec.IPFamilies = spec.IPFamilies[:1]
 	}
 	if lost(hasClusterIP) {
 		if slices.Equal(spec.ClusterIPs, old.ClusterIPs) {

@@ -67,7 +67,7 @@ func (s scope) validateContainer(f check.Field, c *corev1.Container) {
 			f.At("envFrom").Invalid("", "each item needs exactly one of configMapRef and secretRef")
 		}
 	})
-	s.validateMounts(f.At("volumeMounts"), c.VolumeMounts)
+	s.validateMounts(f.At("volumeMounts"), c)
 	check.Each(f.At("volumeDevices"), c.VolumeDevices, s.validateDevice)
 	validateRequirements(f.At("resources"), &c.Resources, s.spec.ResourceClaims)
 	s.validateResizePolicy(f.At("resizePolicy"), c.ResizePolicy)
@@ -120,9 +120,10 @@ func validateHostPorts(f check.Field, ports []corev1.ContainerPort, taken sets.S
 	}
 }
 
-func (s scope) validateMounts(f check.Field, mounts []corev1.VolumeMount) {
+func (s scope) validateMounts(f check.Field, c *corev1.Container) {
+	privileged := c.SecurityContext != nil && ptr.Deref(c.SecurityContext.Privileged, false)
 	paths := sets.New[string]()
-	check.Each(f, mounts, func(item check.Field, mount *corev1.VolumeMount) {
+	check.Each(f, c.VolumeMounts, func(item check.Field, mount *corev1.VolumeMount) {
 		item.At("name").Need(mount.Name)
 		if s.volumes[mount.Name] == nil {
 			item.At("name").NotFound(mount.Name)
@@ -140,6 +141,9 @@ func (s scope) validateMounts(f check.Field, mounts []corev1.VolumeMount) {
 		f.At("subPathExpr").May(mount.SubPathExpr, check.Relative, check.NoBacksteps)
 		check.OptOneOf(f.At("mountPropagation"), mount.MountPropagation,
 			corev1.MountPropagationBidirectional, corev1.MountPropagationHostToContainer, corev1.MountPropagationNone)
+		if ptr.Deref(mount.MountPropagation, "") == corev1.MountPropagationBidirectional && !privileged {
+			f.At("mountPropagation").Forbidden("Bidirectional needs a privileged container")
+		}
 	})
 }
 

@@ -78,6 +78,13 @@ func validateFieldRef(f check.Field, ref *corev1.ObjectFieldSelector, fields ...
 
 func validateResourceRef(f check.Field, ref *corev1.ResourceFieldSelector) {
 	bound, name, _ := strings.Cut(ref.Resource, ".")
+	units := strings.Fields("0 1 1k 1M 1G 1T 1P 1E 1Ki 1Mi 1Gi 1Ti 1Pi 1Ei")
+	if name == string(corev1.ResourceCPU) {
+		units = []string{"0", "1", "1m"}
+	}
+	if divisor := ref.Divisor; !slices.Contains(units, divisor.String()) {
+		f.At("divisor").Invalid(divisor.String(), "must be one of "+strings.Join(units[1:], ", "))
+	}
 	if (bound == "limits" || bound == "requests") && isHugePages(corev1.ResourceName(name)) {
 		return
 	}

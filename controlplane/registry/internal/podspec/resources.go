@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/check"
 )
@@ -74,6 +75,10 @@ func validateRequirements(f check.Field, r *corev1.ResourceRequirements, claims 
 		case limited && request.Cmp(limit) > 0:
 			f.At("requests").Invalid(request.String(), fmt.Sprintf("exceeds the %s limit, %s", name, &limit))
 		}
+	}
+	asked := sets.KeySet(r.Limits).Union(sets.KeySet(r.Requests))
+	if slices.ContainsFunc(asked.UnsortedList(), isHugePages) && !asked.HasAny(corev1.ResourceCPU, corev1.ResourceMemory) {
+		f.Forbidden("huge pages need cpu or memory beside them")
 	}
 	for i, claim := range r.Claims {
 		if !slices.ContainsFunc(claims, func(c corev1.PodResourceClaim) bool { return c.Name == claim.Name }) {

@@ -3,8 +3,10 @@ package podspec
 import (
 	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -30,7 +32,7 @@ func validatePodSecurity(f check.Field, spec *corev1.PodSpec) {
 		corev1.SupplementalGroupsPolicyMerge, corev1.SupplementalGroupsPolicyStrict)
 	sysctls := sets.New[string]()
 	check.Each(f.At("sysctls"), security.Sysctls, func(f check.Field, sysctl *corev1.Sysctl) {
-		f.At("name").Need(sysctl.Name)
+		f.At("name").Need(sysctl.Name, isSysctl)
 		check.Unique(f.At("name"), sysctls, sysctl.Name)
 	})
 	validateProfiles(f, security.SeccompProfile, security.AppArmorProfile)
@@ -46,6 +48,14 @@ func validateContainerSecurity(f check.Field, security *corev1.SecurityContext) 
 	if !ptr.Deref(security.AllowPrivilegeEscalation, true) && (admin || ptr.Deref(security.Privileged, false)) {
 		f.Invalid(security, "allowPrivilegeEscalation cannot be false with privileged or CAP_SYS_ADMIN")
 	}
+}
+
+// isSysctl is the format of a kernel parameter, whose parts may be joined by dots or by slashes.
+func isSysctl(name string) []string {
+	if len(content.IsDNS1123Subdomain(strings.NewReplacer("/", ".", "_", "-").Replace(name))) > 0 {
+		return []string{"must name a kernel parameter, such as net.ipv4.ip_forward"}
+	}
+	return nil
 }
 
 func validateID(f check.Field, id *int64) { check.Between(f, id, 0, math.MaxInt32) }

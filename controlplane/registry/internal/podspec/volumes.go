@@ -82,7 +82,7 @@ func ValidateNFS(f check.Field, v *corev1.NFSVolumeSource) {
 
 // ValidateDriverName checks the name of a CSI driver.
 func ValidateDriverName(f check.Field, name string) {
-	f.Need(name, content.IsDNS1123SubdomainCaseless)
+	f.Need(strings.ToLower(name), content.IsDNS1123Subdomain)
 	f.MaxLen(len(name), 63)
 }
 
