@@ -90,7 +90,6 @@ func (a *assembly) installResources(context.Context) (err error) {
 		SharedStorage: a.opts.Etcd != nil,
 		ServiceCIDR:   a.opts.ServiceCIDR,
 		Address:       a.address,
-		CABundle:      a.caBundle,
 	}
 	a.authenticator = authn.New(a.keys, a.env)
 	a.adminToken = a.authenticator.Grant("admin", user.SystemPrivilegedGroup)

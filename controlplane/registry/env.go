@@ -26,8 +26,6 @@ type Env struct {
 	ServiceCIDR netip.Prefix
 	// Address is where the server listens.
 	Address netip.AddrPort
-	// CABundle is the PEM that verifies the server.
-	CABundle []byte
 	// Authorizer is the server's own. It may be used once the server runs.
 	Authorizer authorizer.Authorizer
 
