@@ -152,6 +152,18 @@ func (s *stage) writes(from int) []string {
 	return names
 }
 
+// awaitTraffic waits until every load balancer has a healthy target, and packets pass the public ones.
+func (s *stage) awaitTraffic() {
+	s.t.Helper()
+	s.Eventually(s.Cloud().LoadBalancers).Should(HaveEach(HaveField("Backends", ContainElement(HaveField("Healthy", true)))))
+	s.Eventually(s.paths).Should(And(
+		HaveEach(Or(Not(ContainSubstring("DROP")), ContainSubstring("is internal"))),
+		// These turn healthy one by one, as the Pods start.
+		HaveKeyWithValue("clb-local:http", ContainSubstring("3 of 3")),
+		HaveKeyWithValue("nlb-local:http", ContainSubstring("3 of 3")),
+	))
+}
+
 // paths gives, by Service and port, the cloud's part of a packet's way from the office.
 func (s *stage) paths() map[string]string {
 	paths := map[string]string{}

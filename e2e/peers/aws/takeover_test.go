@@ -60,6 +60,7 @@ func TestTakeoverFromUpstream(t *testing.T) {
 		upstream := s.startUpstream()
 		s.awaitNodes(3)
 		s.expose(services...)
+		s.awaitTraffic()
 		upstream.Stop()
 		built, hostnames, paths, nodes, mark := s.services(), s.hostnames(), s.paths(), s.nodeFacts(), len(s.CallLog())
 
@@ -87,6 +88,7 @@ func TestUpstreamAdoptsWhatIsobarBuilt(t *testing.T) {
 		s.StartManager(s.t)
 		s.awaitNodes(3)
 		s.expose(services...)
+		s.awaitTraffic()
 		s.Settle(s.t)
 		hostnames, paths := s.hostnames(), s.paths()
 

@@ -9,12 +9,12 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	cloudapi "k8s.io/cloud-provider/api"
 
+	"github.com/isobar-k8s/isobar/e2e/internal/backends"
 	"github.com/isobar-k8s/isobar/e2e/internal/peer"
 )
 
@@ -42,9 +42,8 @@ func TestUpstreamRunsOnTheSimulator(t *testing.T) {
 	o.awaitNodes(3)
 	o.Expect(o.nodes()).To(HaveEach(HaveField("Labels", HaveKeyWithValue("topology.k8s.aws/zone-id", HavePrefix("use1-az")))))
 
-	web := func(svc *v1.Service) { svc.Spec.Selector = map[string]string{"app": "web"} }
-	o.runPod(map[string]string{"app": "web"})
-	o.expose(service("clb", nil, web, fromOffice), service("nlb", annotations{"type": "nlb"}, web, fromOffice))
+	o.check(backends.Run(t.Context(), o.client, metav1.NamespaceDefault))
+	o.expose(service("clb", nil, fromOffice), service("nlb", annotations{"type": "nlb"}, fromOffice))
 	for _, target := range []string{"default/clb:80", "default/nlb:80"} {
 		o.Eventually(func() peer.Result { return isobar("trace", target, "--from", "203.0.113.9").Try(t) }).Should(HaveField("ExitCode", 0))
 		o.Expect(isobar("trace", target, "--from", "198.51.100.9").Try(t)).To(And(HaveField("ExitCode", 1), HaveField("Stdout", ContainSubstring("no rule of"))))
@@ -60,12 +59,4 @@ func TestUpstreamRunsOnTheSimulator(t *testing.T) {
 	o.Eventually(noLeaks).Should(HaveField("ExitCode", 0), "the instance's route and targets go")
 	o.deleteServices()
 	o.Expect(noLeaks()).To(HaveField("ExitCode", 0))
-}
-
-func (o observer) runPod(labels map[string]string) {
-	_, err := o.client.CoreV1().Pods(metav1.NamespaceDefault).Create(o.t.Context(), &v1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "web", Labels: labels},
-		Spec:       v1.PodSpec{Containers: []v1.Container{{Name: "web", Image: "web"}}},
-	}, metav1.CreateOptions{})
-	o.check(err)
 }
