@@ -26,7 +26,7 @@ func BenchmarkAWS(b *testing.B) {
 			return []bench.Target{bench.AtMost(calls, float64(7*balancers))}
 		},
 		backendTargets: func(balancers int, calls bench.Metric) []bench.Target {
-			return []bench.Target{bench.Beats(tuned, calls, 5), bench.AtMost(calls, float64(2*balancers))}
+			return []bench.Target{beatsBest(calls, 5), bench.AtMost(calls, float64(2*balancers))}
 		},
 	})
 }

@@ -24,7 +24,7 @@ func backendChange(b *testing.B, c cloud) bench.Row {
 	row := bench.Row{
 		Work:    fmt.Sprintf("one Node joins, then leaves, %d load balancers", balancers),
 		Metrics: []bench.Metric{joinTime, joinCalls, leaveTime, leaveCalls},
-		Targets: []bench.Target{bench.Beats(tuned, joinTime, 3), bench.Beats(tuned, leaveTime, 3)},
+		Targets: []bench.Target{beatsBest(joinTime, 3), beatsBest(leaveTime, 3)},
 		Contenders: contenders(func(b *testing.B, contender string) bench.Sample {
 			r, sample := shared.in(b), bench.Sample{}
 			r.startSettled(contender)
@@ -73,12 +73,12 @@ func create(b *testing.B, c cloud) bench.Row {
 			return bench.Sample{elapsed: took, calls: made, throttled: float64(r.cloud.Calls.Counts().Throttled)}
 		}),
 	}
-	sooner := bench.Beats(tuned, elapsed, 2)
+	sooner := beatsBest(elapsed, 2)
 	if c.createFloor != nil && c.createFloor(balancers) > 0 {
 		row.Floors = bench.Sample{elapsed: c.createFloor(balancers)}
 		sooner = bench.Either(sooner, bench.NearFloor(elapsed, 1.1))
 	}
-	row.Targets = []bench.Target{sooner, bench.Beats(tuned, calls, 2)}
+	row.Targets = []bench.Target{sooner, beatsBest(calls, 2)}
 	if c.createTargets != nil {
 		row.Targets = append(row.Targets, c.createTargets(balancers)...)
 	}

@@ -6,6 +6,7 @@ package managers
 
 import (
 	"slices"
+	"math"
 	"testing"
 
 	"github.com/isobar-k8s/isobar/e2e/bench"
@@ -88,4 +89,16 @@ func contenders(work func(b *testing.B, contender string) bench.Sample) []bench.
 		all = append(all, bench.Contender{Name: name, Run: func(b *testing.B) bench.Sample { return work(b, name) }})
 	}
 	return all
+}
+
+// beatsBest judges against the better setting of upstream. More workers do not
+// always help it: under a tight rate limit they are throttled and back off.
+func beatsBest(metric bench.Metric, factor float64) bench.Target {
+	return func(result bench.Result) bench.Verdict {
+		best := tuned
+		if ratio := result.Ratio(tuned, metric); math.IsNaN(ratio) || result.Ratio(upstream, metric) < ratio {
+			best = upstream
+		}
+		return bench.Beats(best, metric, factor)(result)
+	}
 }

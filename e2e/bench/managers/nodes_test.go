@@ -15,7 +15,7 @@ func nodesJoin(b *testing.B, c cloud) bench.Row {
 	return bench.Row{
 		Work:    fmt.Sprintf("%d Nodes join", count),
 		Metrics: []bench.Metric{elapsed, calls, throttled},
-		Targets: []bench.Target{bench.Beats(upstream, elapsed, 20), bench.Beats(tuned, elapsed, 1), bench.Beats(tuned, calls, 2)},
+		Targets: []bench.Target{bench.Beats(upstream, elapsed, 20), beatsBest(elapsed, 1), beatsBest(calls, 2)},
 		Contenders: contenders(func(b *testing.B, contender string) bench.Sample {
 			r := newRig(b, c)
 			r.startSettled(contender)
