@@ -62,7 +62,11 @@ func (c Check) Run(ctx context.Context, harness Harness) error {
 	err := s.attempt(ctx, c.body)
 	for _, undo := range slices.Backward(s.undo) {
 		// A real account would be charged for what an interrupted run left.
-		err = errors.Join(err, s.attempt(context.WithoutCancel(ctx), func(*session) { undo() }))
+		undoErr := s.attempt(context.WithoutCancel(ctx), func(*session) { undo() })
+		if undoErr != nil && errors.Is(err, ErrSkipped) {
+			err = nil // A skip must not hide a failure to clean up.
+		}
+		err = errors.Join(err, undoErr)
 	}
 	return err
 }

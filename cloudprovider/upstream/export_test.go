@@ -175,7 +175,8 @@ func TestExportedInstancesSpareForeignAndUnreachableNodes(t *testing.T) {
 	withID := func(id string) *v1.Node { return &v1.Node{Spec: v1.NodeSpec{ProviderID: id}} }
 	w.Expect(instances.InstanceExists(w.ctx, withID("other://a"))).To(BeTrue())
 	w.Expect(instances.InstanceExists(w.ctx, withID("fake://fake-1a/vm-99999"))).To(BeFalse())
-	w.Expect(instances.InstanceMetadata(w.ctx, withID("fake://fake-1a/vm-99999"))).Error().To(BeIdenticalTo(k8scloud.InstanceNotFound))
+	_, err := instances.InstanceMetadata(w.ctx, withID("fake://fake-1a/vm-99999"))
+	w.Expect(err).To(BeIdenticalTo(k8scloud.InstanceNotFound))
 	w.LoseZone(t, "fake-1a")
 	w.Expect(instances.InstanceExists(w.ctx, withID("fake://fake-1a/vm-00001"))).Error().To(MatchError(ContainSubstring("does not answer")))
 }
