@@ -106,6 +106,8 @@ func TestTakeover(t *testing.T) {
 
 	t.Log("Isobar deletes it all")
 	c.StartManager(t)
+	// A Service deleted before its first sync would wait out the last leader's writes.
+	c.Settle(t)
 	u.deleteServices()
 	for _, instance := range c.Instances() {
 		c.TerminateInstance(t, instance.NodeName)
