@@ -4,11 +4,13 @@ package gce_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp/cmpopts"
 	. "github.com/onsi/gomega"
 	"golang.org/x/oauth2"
 	v1 "k8s.io/api/core/v1"
@@ -78,7 +80,9 @@ func TestTakeover(t *testing.T) {
 			delete(resource, "destinationRanges")
 		}
 	}
-	u.Expect(inventory(u, c)).To(BeComparableTo(built))
+	// Upstream writes its lists in a random order, which means nothing to the cloud.
+	anyOrder := cmpopts.SortSlices(func(a, b any) bool { return fmt.Sprint(a) < fmt.Sprint(b) })
+	u.Expect(inventory(u, c)).To(BeComparableTo(built, anyOrder))
 	u.Expect(c.Calls().Writes).To(Equal(1), "%v", c.Calls().ByCall)
 	u.Expect(u.addresses()).To(Equal(addresses))
 	for i, node := range u.nodes() {
