@@ -88,7 +88,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 }
 
 // Idle reports that no Pod is queued or being bound.
-func (s *Scheduler) Idle() bool { return s.queue.Idle() }
+func (s *Scheduler) Idle() bool { return s.informer.HasSynced() && s.queue.Idle() }
 
 func (s *Scheduler) unboundChanged(old, now *v1.Pod) {
 	switch {

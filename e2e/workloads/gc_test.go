@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/isobar-k8s/isobar/fake/cluster"
+	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
 const widgetDefinition = `
@@ -83,6 +84,26 @@ var _ = Describe("The garbage collector", func() {
 		Eventually(get(core.ConfigMaps(ns), "shared")).Should(HaveField("OwnerReferences", ConsistOf(second)))
 		settle()
 		Expect(gone(core.ConfigMaps(ns), "unknown")()).To(BeFalse())
+	})
+
+	It("is held up by no kind whose requests stall or fail", func() {
+		c.AddFault(GinkgoT(), sim.Fault{Call: "api:delete:secrets", Delay: time.Hour})
+		c.AddFault(GinkgoT(), sim.Fault{Call: "api:list:podtemplates", Error: "InternalError"})
+		c.AddFault(GinkgoT(), sim.Fault{Call: "api:watch:podtemplates", Error: "InternalError"})
+		first := configMap("first")
+		owned := metav1.ObjectMeta{GenerateName: "child-", OwnerReferences: []metav1.OwnerReference{first}}
+		create(core.PodTemplates(ns), &v1.PodTemplate{ObjectMeta: owned, Template: template("web", "")})
+		for range 40 {
+			create(core.Secrets(ns), &v1.Secret{ObjectMeta: owned})
+		}
+		drop("first", metav1.DeletePropagationBackground)
+		configMap("child", configMap("second"))
+		drop("second", metav1.DeletePropagationForeground)
+		Eventually(gone(core.ConfigMaps(ns), "second")).Should(BeTrue())
+		Expect(gone(core.ConfigMaps(ns), "child")()).To(BeTrue())
+		Expect(must(core.Secrets(ns).List(ctx, metav1.ListOptions{})).Items).To(HaveLen(40))
+		c.ClearFaults()
+		Eventually(func() []v1.Secret { return must(core.Secrets(ns).List(ctx, metav1.ListOptions{})).Items }).Should(BeEmpty())
 	})
 
 	It("orphans dependents that were made a moment before", func() {

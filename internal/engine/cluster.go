@@ -75,7 +75,7 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	}
 	clock := &sim.Clock{}
 	c := &Cluster{cfg: cfg, Clock: clock, Calls: sim.NewCalls(clock), apiCalls: sim.NewCalls(clock)}
-	for _, step := range []func(context.Context) error{c.startCloud, c.startAPI, c.startBuiltin, c.startCloudControllers, c.startNodes} {
+	for _, step := range []func(context.Context) error{c.startCloud, c.startAPI, c.startBuiltin, c.startCloudControllers, c.startNodes, c.startWorkloads} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
@@ -185,10 +185,9 @@ func (c *Cluster) startBuiltin(ctx context.Context) error {
 	c.kubelets = kubelet.NewNodes(c.client, c.Fleet.Get)
 	c.onInstanceChange = append(c.onInstanceChange, c.kubelets.InstanceChanged)
 	c.proxy = kubeproxy.New(c.informers)
-	podCIDRs, cidrErr := c.newPodCIDRs(lifetime)
-	workloads, workloadErr := c.newWorkloads(lifetime)
-	c.builtin = slices.Concat(loop.Group{c.kubelets}, podCIDRs, workloads)
-	if err := errors.Join(cidrErr, workloadErr); err != nil {
+	podCIDRs, err := c.newPodCIDRs(lifetime)
+	c.builtin = slices.Concat(loop.Group{c.kubelets}, podCIDRs)
+	if err != nil {
 		c.builtin.Discard()
 		return err
 	}
@@ -198,7 +197,8 @@ func (c *Cluster) startBuiltin(ctx context.Context) error {
 		c.builtin.Discard()
 		return fmt.Errorf("fill the caches: %w", err)
 	}
-	running.Go(func() { c.builtin.Run(lifetime) })
+	early := c.builtin // The workloads join it later.
+	running.Go(func() { early.Run(lifetime) })
 	return nil
 }
 

@@ -2,6 +2,10 @@ package engine
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/client-go/informers"
 
 	"github.com/isobar-k8s/isobar/controlplane/builtin"
 	"github.com/isobar-k8s/isobar/controlplane/scheduler"
@@ -22,8 +26,44 @@ type WorkloadOptions struct {
 
 func workloadNames() []string { return append(builtin.Names(), scheduler.Name, pods.Name) }
 
-// newWorkloads makes the selected components that deal with Pods. It runs
-// before the informers start and before any instance exists.
+// startWorkloads comes last and does not wait, because a cluster is ready
+// before there is any Pod to deal with.
+func (c *Cluster) startWorkloads(context.Context) error {
+	lifetime, cancel := c.lifetime()
+	var running sync.WaitGroup
+	c.stops = append(c.stops, func() error {
+		cancel()
+		running.Wait()
+		return nil
+	})
+	group, err := c.newWorkloads(lifetime)
+	if err != nil {
+		group.Discard()
+		return err
+	}
+	late := &lateStarter{group: group, informers: c.informers}
+	c.builtin = append(c.builtin, late)
+	running.Go(func() { late.Run(lifetime) })
+	return nil
+}
+
+// lateStarter runs controllers once it has filled the caches that they added.
+type lateStarter struct {
+	group     loop.Group
+	informers informers.SharedInformerFactory
+	filled    atomic.Bool
+}
+
+func (l *lateStarter) Run(ctx context.Context) {
+	l.informers.StartWithContext(ctx)
+	l.informers.WaitForCacheSyncWithContext(ctx) // It fails only if ctx has ended, and then so does the group.
+	l.filled.Store(true)
+	l.group.Run(ctx)
+}
+
+func (l *lateStarter) Idle() bool { return l.filled.Load() && l.group.Idle() }
+
+// newWorkloads makes the selected components that deal with Pods.
 func (c *Cluster) newWorkloads(ctx context.Context) (loop.Group, error) {
 	env := component.Env{Client: c.client, Config: c.internal, Informers: c.informers, Clock: c.Clock}
 	env.Recorder = events.NewRecorder(ctx, c.client, "controller-manager")

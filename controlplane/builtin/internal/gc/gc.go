@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/kinds"
@@ -26,29 +27,23 @@ import (
 
 const (
 	rediscoverAfter = 100 * time.Millisecond
-	// A broken kind can hold a worker for each of its objects, so there are many.
-	workers = 32
+	workers         = 8
 )
 
 type collector struct {
+	clock  clock.WithTicker
 	client *kinds.Client
 	hints  *Hints
 	// unhinted is true if every resource must be watched.
 	unhinted  bool
 	resources *loop.Queue[schema.GroupResource]
-	objects   *loop.Queue[key]
 	catalog   atomic.Pointer[kinds.Catalog]
 	// absent holds the owners that the server has said are gone.
 	absent *lru.Cache
 
-	informers sync.WaitGroup
-	mu        sync.Mutex
-	watches   map[schema.GroupResource]*watch
-}
-
-type key struct {
-	*watch
-	cache.ObjectName
+	watching sync.WaitGroup
+	mu       sync.Mutex
+	watches  map[schema.GroupResource]*watch
 }
 
 // New returns the garbage collector. With hints it watches only the resources
@@ -58,9 +53,8 @@ func New(env component.Env, hints *Hints) (loop.Controller, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &collector{client: client, hints: hints, absent: lru.New(1000), watches: map[schema.GroupResource]*watch{}}
+	c := &collector{clock: env.Clock, client: client, hints: hints, absent: lru.New(1000), watches: map[schema.GroupResource]*watch{}}
 	c.resources = component.NewQueue(env, "gc-resources", c.follow)
-	c.objects = loop.New(loop.Options{Name: "gc", Clock: env.Clock, Workers: workers}, c.sync)
 	if hints == nil {
 		c.hints, c.unhinted = &Hints{}, true
 		c.resources.Add(schema.GroupResource{})
@@ -70,13 +64,13 @@ func New(env component.Env, hints *Hints) (loop.Controller, error) {
 }
 
 func (c *collector) Run(ctx context.Context) {
-	loop.Group{c.resources, c.objects}.Run(ctx)
-	c.informers.Wait()
+	c.resources.Run(ctx)
+	c.watching.Wait()
 }
 
 func (c *collector) Idle() bool {
-	filling := func(w *watch) bool { return !cache.IsDone(w.filled) && !w.broken.Load() }
-	return c.resources.Idle() && !slices.ContainsFunc(c.allWatches(), filling) && c.objects.Idle()
+	busy := func(w *watch) bool { return (!cache.IsDone(w.filled) && !w.broken.Load()) || !w.queue.Idle() }
+	return c.resources.Idle() && !slices.ContainsFunc(c.allWatches(), busy)
 }
 
 func (c *collector) changed(w *watch, old, now object) {
@@ -88,7 +82,7 @@ func (c *collector) changed(w *watch, old, now object) {
 		c.absent.Add(old.UID, nil)
 		c.addDependents(old.UID)
 	} else if old == nil || now.DeletionTimestamp != nil || !reflect.DeepEqual(old.OwnerReferences, now.OwnerReferences) {
-		c.objects.Add(key{w, cache.MetaObjectToName(now)})
+		w.queue.Add(cache.MetaObjectToName(now))
 	}
 	if now != nil && awaits(now, metav1.FinalizerDeleteDependents) {
 		c.addDependents(now.UID)
@@ -100,7 +94,7 @@ func (c *collector) changed(w *watch, old, now object) {
 
 func (c *collector) addDependents(owner types.UID) {
 	for _, d := range c.cachedDependents(owner) {
-		c.objects.Add(key{d.watch, cache.MetaObjectToName(d.object)})
+		d.watch.queue.Add(cache.MetaObjectToName(d.object))
 	}
 }
 
@@ -109,7 +103,7 @@ func (c *collector) addWaitingOwners(obj object) {
 	for _, ref := range obj.OwnerReferences {
 		for _, w := range c.allWatches() {
 			if owner, found := w.objects.Get(w.scope(obj.Namespace), ref.Name); found && owner.UID == ref.UID && owner.DeletionTimestamp != nil {
-				c.objects.Add(key{w, cache.MetaObjectToName(owner)})
+				w.queue.Add(cache.MetaObjectToName(owner))
 			}
 		}
 	}
@@ -124,9 +118,9 @@ func (w *watch) scope(namespace string) string {
 	return metav1.NamespaceNone
 }
 
-func (c *collector) sync(ctx context.Context, k key) error {
-	obj, found := k.objects.Get(k.Namespace, k.Name)
-	switch it := (item{k.watch, obj}); {
+func (c *collector) sync(ctx context.Context, w *watch, name cache.ObjectName) error {
+	obj, found := w.objects.Get(name.Namespace, name.Name)
+	switch it := (item{w, obj}); {
 	case !found:
 		return nil
 	case awaits(obj, metav1.FinalizerOrphanDependents):

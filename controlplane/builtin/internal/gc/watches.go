@@ -16,6 +16,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/kinds"
 	"github.com/isobar-k8s/isobar/internal/component"
+	"github.com/isobar-k8s/isobar/internal/loop"
 )
 
 // discoveryAttempts allows for a new custom resource that discovery shows late.
@@ -30,8 +31,10 @@ type watch struct {
 	kinds.Resource
 	objects *component.Cache[object]
 	ownedBy func(uid string) []object
-	filled  cache.DoneChecker
-	broken  atomic.Bool
+	// Each resource has its own queue, so that a broken one holds up no other.
+	queue  *loop.Queue[cache.ObjectName]
+	filled cache.DoneChecker
+	broken atomic.Bool
 }
 
 // definesKinds reports whether the resource's objects add others to the API.
@@ -99,7 +102,11 @@ func (c *collector) watch(ctx context.Context, resource kinds.Resource) *watch {
 	}
 	informer := metadatainformer.NewFilteredMetadataInformer(c.client, resource.GroupVersionResource, metav1.NamespaceAll, 0, cache.Indexers{}, nil).Informer()
 	w := &watch{Resource: resource, objects: component.NewCache(cache.NewTypedSharedIndexInformer[object](informer))}
-	ctx, stop := context.WithCancel(ctx)
+	// A sync may start other watches, which must outlive this one.
+	w.queue = loop.New(loop.Options{Name: "gc", Clock: c.clock, Workers: workers}, func(_ context.Context, name cache.ObjectName) error {
+		return c.sync(ctx, w, name)
+	})
+	lifetime, stop := context.WithCancel(ctx)
 	// Neither call fails before the informer has started.
 	_ = informer.SetTransform(essentials)
 	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
@@ -119,9 +126,10 @@ func (c *collector) watch(ctx context.Context, resource kinds.Resource) *watch {
 	})
 	w.filled = w.objects.OnChange(func(old, now object) { c.changed(w, old, now) })
 	c.watches[name] = w
-	c.informers.Go(func() {
+	c.watching.Go(func() { w.queue.Run(lifetime) })
+	c.watching.Go(func() {
 		defer stop()
-		informer.RunWithContext(ctx)
+		informer.RunWithContext(lifetime)
 	})
 	return w
 }
