@@ -71,6 +71,7 @@ func ExampleCluster_TerminateInstance() {
 	defer t.end()
 
 	c := cluster.Start(t, cluster.WithNodes(2))
+	c.Settle(t)
 	c.TerminateInstance(t, "node-1")
 	c.Settle(t)
 
