@@ -14,7 +14,8 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// moment is the longest delay that only gathers work, and so is not idleness.
+// moment is the longest delay that is not idleness: it only gathers work, or lets
+// a cache catch up after a conflict.
 const moment = 250 * time.Millisecond
 
 // Controller is anything that keeps a part of the cluster in order.
@@ -46,7 +47,8 @@ type Queue[K comparable] struct {
 	workers   int
 	batchSize int
 	sync      func(context.Context, []K) []error
-	keys      workqueue.TypedRateLimitingInterface[K]
+	keys      workqueue.TypedDelayingInterface[K]
+	backoff   workqueue.TypedRateLimiter[K]
 	// unfinished counts the keys that are queued or being synced.
 	unfinished atomic.Int64
 
@@ -72,13 +74,8 @@ func NewBatched[K comparable](opts Options, size int, sync func(ctx context.Cont
 		Name:  opts.Name,
 		Queue: countingQueue[K]{workqueue.DefaultQueue[K](), &q.unfinished},
 	})
-	q.keys = workqueue.NewTypedRateLimitingQueueWithConfig(
-		workqueue.NewTypedItemExponentialFailureRateLimiter[K](
-			cmp.Or(opts.MinBackoff, 5*time.Millisecond), cmp.Or(opts.MaxBackoff, 5*time.Minute)),
-		workqueue.TypedRateLimitingQueueConfig[K]{
-			DelayingQueue: workqueue.NewTypedDelayingQueueWithConfig(
-				workqueue.TypedDelayingQueueConfig[K]{Name: opts.Name, Clock: opts.Clock, Queue: ready}),
-		})
+	q.keys = workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{Name: opts.Name, Clock: opts.Clock, Queue: ready})
+	q.backoff = workqueue.NewTypedItemExponentialFailureRateLimiter[K](cmp.Or(opts.MinBackoff, 5*time.Millisecond), cmp.Or(opts.MaxBackoff, 5*time.Minute))
 	return q
 }
 
@@ -95,7 +92,7 @@ func (q *Queue[K]) AddAfter(key K, delay time.Duration) {
 }
 
 // Failures counts the syncs of key that have failed in a row.
-func (q *Queue[K]) Failures(key K) int { return q.keys.NumRequeues(key) }
+func (q *Queue[K]) Failures(key K) int { return q.backoff.NumRequeues(key) }
 
 // Idle implements [Controller].
 func (q *Queue[K]) Idle() bool {
@@ -143,10 +140,10 @@ func (q *Queue[K]) process(ctx context.Context, keys []K) {
 	for i, err := range q.sync(ctx, keys) {
 		key := keys[i]
 		if err == nil {
-			q.keys.Forget(key)
+			q.backoff.Forget(key)
 		} else if ctx.Err() == nil {
 			klog.FromContext(ctx).V(1).Info("Sync failed and will be retried", "queue", q.name, "key", key, "err", err)
-			q.keys.AddRateLimited(key)
+			q.AddAfter(key, q.backoff.When(key))
 		}
 		q.keys.Done(key)
 		q.unfinished.Add(-1)
