@@ -128,3 +128,17 @@ func TestNodeThatRecoversDuringItsDeletionIsKept(t *testing.T) {
 	h.Settle(t)
 	h.Expect(h.node("node-1")).NotTo(BeNil())
 }
+
+func TestSettledAnswersAreAskedForLessOften(t *testing.T) {
+	h := start(t, cluster.WithControllers("cloud-node-lifecycle"), cluster.WithManager(slowMonitor))
+	h.StopInstance(t, "node-1")
+	h.pass(12*monitorPeriod, 1)
+	h.ResetCalls()
+	h.pass(6*monitorPeriod, 6)
+	h.Expect(h.Calls().Reads).To(Equal(1))
+
+	// News of any Node ends the rest.
+	h.TerminateInstance(t, "node-2")
+	h.Settle(t)
+	h.Expect(h.node("node-2")).To(BeNil())
+}

@@ -48,6 +48,8 @@ type Controller struct {
 
 	// suspects holds the Nodes that were not Ready in the last pass.
 	suspects map[types.UID]suspect
+	// asked is when the cloud was last asked, and stirred when it last had news.
+	asked, stirred time.Time
 	// wasReady holds the UIDs of the Nodes that were seen to lose Ready.
 	wasReady sync.Map
 }

@@ -65,6 +65,10 @@ func (c *Controller) examine(ctx context.Context) []finding {
 	}
 
 	asked := c.env.Clock.Now()
+	if c.resting(notReady, asked) {
+		return findings
+	}
+	c.asked = asked
 	results := c.instances.Lookup(ctx, notReady)
 	if !c.instances.ShownAny() && slices.ContainsFunc(results, notFound) {
 		// Any instance of the cluster shows that this is the right account.
@@ -82,6 +86,9 @@ func (c *Controller) examine(ctx context.Context) []finding {
 		}
 		f := c.judge(node, results[i], next.missingSince, asked)
 		next.verdict, next.troubled = f.verdict, f.err != nil
+		if _, known := c.suspects[node.UID]; !known || last.verdict != f.verdict || next.troubled || !next.missingSince.IsZero() {
+			c.stirred = asked
+		}
 		f.news = !last.troubled || last.verdict != f.verdict
 		if f.verdict == deletionHalted {
 			halted++
@@ -92,6 +99,18 @@ func (c *Controller) examine(ctx context.Context) []finding {
 	c.suspects = suspects
 	c.metrics.halted.Set(float64(halted))
 	return findings
+}
+
+// resting reports whether this pass can do without the cloud. Nodes can stay not
+// Ready for days, and once their answers have settled they are asked about less.
+func (c *Controller) resting(notReady []*v1.Node, now time.Time) bool {
+	const settledAfter, askEvery = 12, 6 // periods
+	isNew := func(node *v1.Node) bool {
+		_, known := c.suspects[node.UID]
+		return !known
+	}
+	return now.Sub(c.stirred) >= settledAfter*c.opts.Period && now.Sub(c.asked) < askEvery*c.opts.Period &&
+		len(notReady) == len(c.suspects) && !slices.ContainsFunc(notReady, isNew)
 }
 
 func notFound(result cloudprovider.InstanceResult) bool {
