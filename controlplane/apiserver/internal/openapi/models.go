@@ -44,7 +44,9 @@ func NewModels(version string, schemes ...*runtime.Scheme) *Models {
 	m := &Models{TypeConverter: managedfields.NewDeducedTypeConverter(), version: version}
 	m.served = sync.OnceValue(func() *runtime.Scheme { return withoutInternalVersions(schemes) })
 	m.namer = sync.OnceValue(func() *apiopenapi.DefinitionNamer { return apiopenapi.NewDefinitionNamer(m.served()) })
-	m.v3 = sync.OnceValue(m.configV3)
+	shared := sync.OnceValue(m.configV3)
+	// Each use gets a copy, because the builder writes its defaults into it.
+	m.v3 = func() *common.OpenAPIV3Config { return new(*shared()) }
 	return m
 }
 
