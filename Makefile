@@ -57,6 +57,7 @@ bench: peers
 chaos:
 	go test -v -timeout 0 -parallel 16 ./e2e/chaos -chaos.full -chaos.seeds $(SEEDS)
 	go test ./providers/aws -run Crashes -every-crash
+	go test ./providers/gce -run Random -seeds 150
 	CGO_ENABLED=1 go test -race -timeout 0 ./e2e/chaos -chaos.seeds 20
 
 dist: $(PLATFORMS:%=dist-%)
