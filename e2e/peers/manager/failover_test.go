@@ -153,6 +153,8 @@ func TestAPIServerRestarts(t *testing.T) {
 	f.disturb()
 	f.converge()
 	f.server.Restart(t)
+	// The cluster removes its Nodes, and the test's cleanups would end the new server first.
+	defer func() { f.Expect(f.Close()).To(Succeed()) }()
 	// A leader that could not renew its Lease exits, and a kubelet starts it again.
 	f.candidate(ours)
 	f.disturb()
