@@ -5,8 +5,8 @@
 package managers
 
 import (
-	"slices"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/isobar-k8s/isobar/e2e/bench"
