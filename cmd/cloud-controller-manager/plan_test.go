@@ -1,8 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -143,4 +146,12 @@ func TestOrphansGuards(t *testing.T) {
 	s.Eventually(session).Should(gexec.Exit(0))
 	s.Expect(s.Calls().Writes).To(BeZero())
 	s.Expect(s.run("orphans", "-o", "json").Stdout).To(ContainSubstring("the status of Service default/heir names it"))
+}
+
+func TestMistypedClusterIDEmptiesNoLoadBalancer(t *testing.T) {
+	s := newSite(t, cluster.WithCloud(aws.Cloud()))
+	s.prepare("web")
+	mistyped := filepath.Join(t.TempDir(), "cloud.conf")
+	s.Expect(os.WriteFile(mistyped, bytes.ReplaceAll(s.Cloud().Access().Config, []byte("isobar"), []byte("Isobar")), 0o600)).To(Succeed())
+	s.Expect(s.run("plan", "--cloud-config", mistyped).Stdout).To(MatchRegexp(`error: .*check KubernetesClusterID.*\nChanges: 0\.`))
 }

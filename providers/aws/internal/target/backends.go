@@ -4,6 +4,7 @@ package target
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -79,7 +80,7 @@ func (p *Planner) Resolve(ctx context.Context, plan *cloudprovider.Plan, refs []
 	backends := Backends{running: make(sets.Set[string], len(refs)), idle: map[string]time.Duration{}}
 	var failure error
 	var unknown, untagged, ambiguous []string
-	nodeGroups := sets.New[string]()
+	nodeGroups, anyTagged := sets.New[string](), false
 	for i, result := range results {
 		instance := result.Instance
 		switch id := refs[i].ID; {
@@ -98,6 +99,7 @@ func (p *Planner) Resolve(ctx context.Context, plan *cloudprovider.Plan, refs []
 			untagged = append(untagged, id)
 			continue
 		}
+		anyTagged = true
 		backends.add(instance)
 		if group, known := p.nodeGroup(instance, groups); known {
 			nodeGroups.Insert(group)
@@ -108,6 +110,11 @@ func (p *Planner) Resolve(ctx context.Context, plan *cloudprovider.Plan, refs []
 	backends.Groups.IDs = sets.List(nodeGroups)
 	if len(unknown) == len(refs) {
 		return backends, failure
+	}
+	// A mistyped cluster ID would otherwise empty every load balancer.
+	if len(untagged) > 0 && !anyTagged {
+		return backends, cloudprovider.WithRemedy(fmt.Errorf("no Node's instance has the tag %s", p.cluster.TagKey()),
+			"check KubernetesClusterID in the cloud config, or tag "+naming.Few(untagged))
 	}
 	if len(unknown) > 0 {
 		plan.Warn("UnknownInstance", "%s are left as they are: %v", naming.Few(unknown), failure)
