@@ -45,8 +45,7 @@ func NewModels(version string, schemes ...*runtime.Scheme) *Models {
 	m.served = sync.OnceValue(func() *runtime.Scheme { return withoutInternalVersions(schemes) })
 	m.namer = sync.OnceValue(func() *apiopenapi.DefinitionNamer { return apiopenapi.NewDefinitionNamer(m.served()) })
 	shared := sync.OnceValue(m.configV3)
-	// Each use gets a copy, because the builder writes its defaults into it.
-	m.v3 = func() *common.OpenAPIV3Config { return new(*shared()) }
+	m.v3 = func() *common.OpenAPIV3Config { return forOneBuild(*shared()) }
 	return m
 }
 
@@ -114,6 +113,19 @@ func (m *Models) configV3() *common.OpenAPIV3Config {
 			return spec.MustCreateRef("#/components/schemas/" + common.EscapeJsonPointer(name))
 		}),
 	}
+}
+
+// forOneBuild copies what the builder writes to: the configuration itself, and
+// the extensions of each definition.
+func forOneBuild(config common.OpenAPIV3Config) *common.OpenAPIV3Config {
+	config.Definitions = maps.Clone(config.Definitions)
+	for name, definition := range config.Definitions {
+		if definition.Schema.Extensions != nil {
+			definition.Schema.Extensions = maps.Clone(definition.Schema.Extensions)
+			config.Definitions[name] = definition
+		}
+	}
+	return &config
 }
 
 func definitions(ref common.ReferenceCallback) map[string]common.OpenAPIDefinition {
