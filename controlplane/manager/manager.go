@@ -3,6 +3,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -166,7 +167,8 @@ func (m *Manager) build(ctx context.Context) (loop.Group, error) {
 		})
 		if all = append(all, group...); err != nil {
 			all.Discard()
-			return nil, fmt.Errorf("%s: %w", controller.Name.Name, err)
+			// Caches that are stopping take no new handlers, which is no fault.
+			return nil, fmt.Errorf("%s: %w", controller.Name.Name, cmp.Or(ctx.Err(), err))
 		}
 	}
 	return all, nil
