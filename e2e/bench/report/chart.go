@@ -16,6 +16,8 @@ const (
 	width, top, rowHeight = 860, 56, 22
 	origin, perDecade     = 400, 130
 	decades               = 3
+	// longestLabel is in characters.
+	longestLabel = 30
 )
 
 // headline is a result's one ratio.
@@ -36,16 +38,22 @@ func headlineOf(result bench.Result) (headline, bool) {
 	}
 	if len(metrics) == 2 {
 		what += " and " + metrics[1].Name
-	} else if len(metrics) > 2 {
+	}
+	if len(metrics) > 2 || (len(metrics) == 2 && len(what) > longestLabel) {
 		what = fmt.Sprintf("mean of %d", len(metrics))
 	}
 	least := math.Inf(1)
 	for _, peer := range result.Contenders {
-		if ratio := result.MeanRatio(peer, metrics...); peer != bench.Isobar && ratio < least {
+		if ratio := result.MeanRatio(peer, metrics...); !isOurs(peer) && ratio < least {
 			least = ratio
 		}
 	}
 	return headline{rowName(result) + ": " + what, least}, least > 0 && !math.IsInf(least, 0)
+}
+
+// isOurs also covers Isobar under another setting, which is no peer.
+func isOurs(contender string) bool {
+	return strings.HasPrefix(strings.ToLower(contender), bench.Isobar)
 }
 
 // chart draws on a white card, so that it reads the same on a dark page.
