@@ -23,6 +23,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/isobar-k8s/isobar/fake/sim"
+	"github.com/isobar-k8s/isobar/internal/component"
 	"github.com/isobar-k8s/isobar/internal/loop"
 )
 
@@ -123,7 +124,7 @@ func (n *Nodes) fallSilent(ctx context.Context, k *kubelet, instance sim.Instanc
 	if err := n.report(ctx, instance); err != nil || instance.State != sim.Terminated {
 		return err
 	}
-	return ignoreNotFound(n.client.CoordinationV1().Leases(v1.NamespaceNodeLease).Delete(ctx, instance.NodeName, metav1.DeleteOptions{}))
+	return component.IgnoreNotFound(n.client.CoordinationV1().Leases(v1.NamespaceNodeLease).Delete(ctx, instance.NodeName, metav1.DeleteOptions{}))
 }
 
 func (n *Nodes) report(ctx context.Context, instance sim.Instance) error {
@@ -139,21 +140,14 @@ func (n *Nodes) report(ctx context.Context, instance sim.Instance) error {
 		return fmt.Errorf("encode the Node's status: %w", err)
 	}
 	_, err = n.client.CoreV1().Nodes().Patch(ctx, instance.NodeName, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status")
-	return ignoreNotFound(err)
+	return component.IgnoreNotFound(err)
 }
 
 // Unregister removes an instance's Node and lease from an API server that
 // outlives the fleet.
 func (n *Nodes) Unregister(ctx context.Context, nodeName string) error {
-	if err := ignoreNotFound(n.client.CoreV1().Nodes().Delete(ctx, nodeName, metav1.DeleteOptions{})); err != nil {
+	if err := component.IgnoreNotFound(n.client.CoreV1().Nodes().Delete(ctx, nodeName, metav1.DeleteOptions{})); err != nil {
 		return err
 	}
-	return ignoreNotFound(n.client.CoordinationV1().Leases(v1.NamespaceNodeLease).Delete(ctx, nodeName, metav1.DeleteOptions{}))
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return component.IgnoreNotFound(n.client.CoordinationV1().Leases(v1.NamespaceNodeLease).Delete(ctx, nodeName, metav1.DeleteOptions{}))
 }
