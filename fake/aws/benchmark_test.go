@@ -27,14 +27,16 @@ func BenchmarkStart(b *testing.B) {
 // BenchmarkLargeAccount times the simulator alone: the SDK would take longer to read a reply than that.
 func BenchmarkLargeAccount(b *testing.B) {
 	const instances, balancers, targetsEach = 5000, 500, 500
-	cloud := simtest.Start(b, aws.Cloud(aws.WithQuotas(aws.Quotas{NetworkLoadBalancers: balancers})))
+	cloud := simtest.Start(b, aws.Cloud(aws.WithQuotas(aws.Quotas{NetworkLoadBalancers: balancers, RulesPerSecurityGroup: 2 * balancers})))
 	f := attach(b, cloud)
 	nodes := f.nodes(instances)
 	var last nlb
 	for i := range balancers {
 		last = f.nlb(fmt.Sprint("lb", i))
 		f.Expect(f.register(last.group, nodes[:targetsEach]...)).To(Succeed())
+		f.Expect(f.authorize(f.account.NodeSecurityGroup(), tcpFrom(nodePort+1+int32(i), "0.0.0.0/0"))).To(Succeed())
 	}
+	f.Expect(f.authorize(f.account.NodeSecurityGroup(), tcpFrom(nodePort, "0.0.0.0/0"))).To(Succeed())
 
 	config := f.account.Config()
 	config.HTTPClient = smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
@@ -62,9 +64,15 @@ func BenchmarkLargeAccount(b *testing.B) {
 			}
 		})
 	}
-	b.Run("status", func(b *testing.B) {
-		for b.Loop() {
-			cloud.LoadBalancers()
-		}
-	})
+	for name, inspect := range map[string]func(){
+		"status": func() { cloud.LoadBalancers() },
+		"leaks":  func() { cloud.Leaks(sim.Live{}) },
+		"trace":  func() { f.Expect(f.trace("203.0.113.7", last.hostname, 80).Err()).To(Succeed()) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				inspect()
+			}
+		})
+	}
 }

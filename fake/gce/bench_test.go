@@ -20,17 +20,17 @@ func BenchmarkStart(b *testing.B) {
 }
 
 // BenchmarkLargeCloud has 5,000 instances, and 500 load balancers of which the
-// first has every instance.
+// first has every instance and the others 500 each.
 func BenchmarkLargeCloud(b *testing.B) {
 	p := start(b)
 	p.launch(4997, "")
-	for i := range 500 {
-		name := fmt.Sprint("lb-", i)
-		p.do(append(externalBalancer(name), firewall(name, allowed))...)
-	}
 	var links []string
 	for _, instance := range p.Fleet.List() {
 		links = append(links, "zones/"+instance.Zone+"/instances/"+instance.ID)
+	}
+	for i := range 500 {
+		name := fmt.Sprint("lb-", i)
+		p.do(append(externalBalancer(name), firewall(name, allowed), members(inRegion+"/targetPools/"+name+"/addInstance", links[:500]...))...)
 	}
 	const pool = inRegion + "/targetPools/lb-0"
 	p.do(members(pool+"/addInstance", links...))
@@ -43,6 +43,8 @@ func BenchmarkLargeCloud(b *testing.B) {
 		"replace member": func() { p.do(members(pool+"/removeInstance", node1), members(pool+"/addInstance", node1)) },
 		"replace rule":   func() { p.do("DELETE "+rules+"lb-1", externalBalancer("lb-1")[2]) },
 		"trace":          func() { check(b, p.Trace(packet).Err()) },
+		"status":         func() { p.LoadBalancers() },
+		"leaks":          func() { p.Leaks(sim.Live{}) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
