@@ -84,13 +84,13 @@ func (t *timer) C() <-chan time.Time { return t.fired }
 func (t *timer) Stop() bool {
 	t.clock.mu.Lock()
 	defer t.clock.mu.Unlock()
-	return t.disarm()
+	return t.cancel()
 }
 
 func (t *timer) Reset(d time.Duration) bool {
 	t.clock.mu.Lock()
 	defer t.clock.mu.Unlock()
-	pending := t.disarm()
+	pending := t.cancel()
 	t.arm(d)
 	return pending
 }
@@ -113,17 +113,20 @@ func (t *timer) disarm() bool {
 	return pending
 }
 
-func (t *timer) fire() {
-	if !t.expire() {
-		return
-	}
-	if t.call != nil {
-		t.call()
-		return
-	}
+// cancel also takes back a time that has not been received, as package time does.
+func (t *timer) cancel() (pending bool) {
+	pending = t.disarm()
 	select {
-	case t.fired <- t.clock.Now():
+	case <-t.fired:
+		return true
 	default:
+		return pending
+	}
+}
+
+func (t *timer) fire() {
+	if t.expire() && t.call != nil {
+		t.call()
 	}
 }
 
@@ -131,8 +134,13 @@ func (t *timer) fire() {
 func (t *timer) expire() bool {
 	t.clock.mu.Lock()
 	defer t.clock.mu.Unlock()
-	if t.clock.Now().Before(t.due) || !t.disarm() {
+	now := t.clock.Now()
+	if now.Before(t.due) || !t.disarm() {
 		return false
+	}
+	select {
+	case t.fired <- now:
+	default:
 	}
 	if t.period > 0 {
 		t.arm(t.period)

@@ -27,6 +27,19 @@ func TestClockRunsAndJumps(t *testing.T) {
 	})
 }
 
+func TestTimerGivesNoTimeFromBeforeAResetOrStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, clock := NewWithT(t), &sim.Clock{}
+		reset, stopped := clock.NewTimer(time.Minute), clock.NewTimer(time.Minute)
+		clock.Advance(time.Minute)
+		synctest.Wait()
+		g.Expect([]bool{reset.Reset(time.Hour), stopped.Stop()}).To(HaveEach(BeTrue()))
+		g.Expect(stopped.C()).To(BeEmpty())
+		began := clock.Now()
+		g.Expect((<-reset.C()).Sub(began)).To(Equal(time.Hour))
+	})
+}
+
 // counter is an API with one write, which counts its effects.
 type counter struct {
 	*sim.Calls
