@@ -159,6 +159,8 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	for want, option := range map[string]aws.Option{
 		"not an AWS region": aws.WithRegion("europe"),
 		"NotAction":         aws.WithPolicy(statement + `"NotAction": "ec2:*"}}`),
+		`duplicate field`:   aws.WithPolicy(statement + `"Effect": "Deny"}}`),
+		"after top-level":   aws.WithPolicy(statement + `"Sid": "a"}} {"Statement": []}`),
 		"aws:SourceIp":      aws.WithPolicy(statement + `"Condition": {"StringEquals": {"aws:SourceIp": "x"}}}}`),
 	} {
 		clock := &sim.Clock{}

@@ -2,57 +2,36 @@ package aws
 
 import (
 	"fmt"
-	"net/netip"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
-	"github.com/isobar-k8s/isobar/fake/aws/internal/account"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/ec2"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/iam"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
-// InstanceSpec describes an instance outside the fleet. Every field is optional.
-type InstanceSpec struct {
-	// Zone defaults to the first.
-	Zone string
-	// Type defaults to m6i.large.
-	Type string
-	Tags map[string]string
-	// SecurityGroups are IDs, and default to the VPC's default group.
-	SecurityGroups []string
-}
-
-// InterfaceSpec describes a network interface. Every field is optional.
-type InterfaceSpec struct {
-	// SecondaryIPs is the number of private IPv4 addresses after the first.
-	SecondaryIPs int
-	// SecurityGroups are IDs, and default to the VPC's default group.
-	SecurityGroups []string
-}
-
-// Interface is a network interface.
-type Interface struct {
-	ID string
-	// IPs are its private IPv4 addresses, the primary one first.
-	IPs  []netip.Addr
-	IPv6 []netip.Addr
-	// PrivateDNSName is the name of its primary address.
-	PrivateDNSName string
-}
-
-// InstanceState is a state of an EC2 instance.
-type InstanceState string
+type (
+	// InstanceSpec has the Zone, Type, Tags and SecurityGroups of an instance
+	// outside the fleet. Each is optional.
+	InstanceSpec = ec2.InstanceSpec
+	// InterfaceSpec has the number of SecondaryIPs and the SecurityGroups of a
+	// network interface. Each is optional.
+	InterfaceSpec = ec2.InterfaceSpec
+	// Interface has the ID, IPs, IPv6 and PrivateDNSName of a network interface.
+	Interface = ec2.Interface
+	// InstanceState is a state of an EC2 instance.
+	InstanceState = ec2.State
+)
 
 // The states of an instance. Terminated is for good.
 const (
-	Pending      InstanceState = "pending"
-	Running      InstanceState = "running"
-	Stopping     InstanceState = "stopping"
-	Stopped      InstanceState = "stopped"
-	ShuttingDown InstanceState = "shutting-down"
-	Terminated   InstanceState = "terminated"
+	Pending      = ec2.Pending
+	Running      = ec2.Running
+	Stopping     = ec2.Stopping
+	Stopped      = ec2.Stopped
+	ShuttingDown = ec2.ShuttingDown
+	Terminated   = ec2.Terminated
 )
 
 // Account is a running simulated account, as a test sees it. Its methods are
@@ -116,7 +95,7 @@ func (a *Account) Denied() []string { return a.cloud.gateway.Denied() }
 // SetQuotas replaces the quotas. Resources beyond them stay.
 func (a *Account) SetQuotas(quotas Quotas) {
 	defer a.lock()()
-	a.cloud.account.Quotas = account.Quotas(quotas).WithDefaults()
+	a.cloud.account.SetQuotas(quotas)
 }
 
 // Drain empties the token buckets of a call such as "ec2:DescribeInstances", as
@@ -126,7 +105,7 @@ func (a *Account) Drain(call string) error { return a.cloud.gateway.Drain(call) 
 // Launch starts an instance that is not in the fleet and gets no Node, such as a NAT instance.
 func (a *Account) Launch(spec InstanceSpec) (sim.Instance, error) {
 	defer a.lock()()
-	instance, err := a.cloud.ec2.Launch(ec2.InstanceSpec(spec))
+	instance, err := a.cloud.ec2.Launch(spec)
 	if err != nil {
 		return sim.Instance{}, err
 	}
@@ -137,21 +116,19 @@ func (a *Account) Launch(spec InstanceSpec) (sim.Instance, error) {
 // through the fleet, it leaves the instance's kubelet running.
 func (a *Account) SetInstanceState(instanceID string, state InstanceState) error {
 	defer a.lock()()
-	return a.cloud.ec2.SetState(instanceID, ec2.State(state))
+	return a.cloud.ec2.SetState(instanceID, state)
 }
 
 // AttachInterface gives an instance a further network interface.
 func (a *Account) AttachInterface(instanceID string, spec InterfaceSpec) (Interface, error) {
 	defer a.lock()()
-	attached, err := a.cloud.ec2.AttachInterface(instanceID, ec2.InterfaceSpec(spec))
-	return Interface(attached), err
+	return a.cloud.ec2.AttachInterface(instanceID, spec)
 }
 
 // StartFargateTask makes the network interface of a Fargate task in a zone.
 func (a *Account) StartFargateTask(zone string) (Interface, error) {
 	defer a.lock()()
-	task, err := a.cloud.ec2.StartFargateTask(zone)
-	return Interface(task), err
+	return a.cloud.ec2.StartFargateTask(zone)
 }
 
 // StopFargateTask deletes a task's network interface.

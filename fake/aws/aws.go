@@ -61,9 +61,8 @@ func Cloud(options ...Option) sim.Driver {
 type cloud struct {
 	settings settings
 	account  *account.Account
-	region   balancing.Region
+	region   *balancing.Region
 	ec2      *ec2.Service
-	classic  *elb.Service
 	network  *elbv2.Service
 	gateway  *gateway.Gateway
 	metadata *imds.Server
@@ -75,11 +74,11 @@ type cloud struct {
 }
 
 func newCloud(world sim.World, settings settings) (sim.Cloud, error) {
-	c := &cloud{settings: settings, account: account.New(world, settings.region, account.Quotas(settings.quotas), account.Delays(settings.delays))}
+	c := &cloud{settings: settings, account: account.New(world, settings.region, settings.quotas, settings.delays)}
 	c.ec2 = ec2.New(c.account, settings.layout)
 	c.zones = account.Map(c.ec2.Zones(), func(zone *ec2.Zone) string { return zone.Name })
-	c.region = balancing.Region{Account: c.account, EC2: c.ec2}
-	c.classic, c.network = elb.New(c.region), elbv2.New(c.region)
+	c.region = &balancing.Region{Account: c.account, EC2: c.ec2}
+	c.network = elbv2.New(c.region)
 
 	var err error
 	if c.host, err = c.ec2.LaunchNode("", ""); err != nil {
@@ -99,7 +98,7 @@ func newCloud(world sim.World, settings settings) (sim.Cloud, error) {
 		InstanceID: c.host.ID, InstanceType: c.host.Type, PrivateIP: c.host.IP.String(),
 	}, c.host.Hostname, role)
 
-	c.gateway = gateway.New(c.account, keys, c.ec2.API(), c.classic.API(), c.network.API(), keys.API())
+	c.gateway = gateway.New(c.account, keys, c.ec2.API(), elb.New(c.region).API(), c.network.API(), keys.API())
 	if err := (&Account{c}).SetPolicy(settings.policy); err != nil {
 		return nil, err
 	}
@@ -144,33 +143,24 @@ func (c *cloud) SetZoneReachable(name string, reachable bool) {
 	}
 }
 
-func (c *cloud) views() []balancing.View { return append(c.classic.Views(), c.network.Views()...) }
-
 func (c *cloud) LoadBalancers() []sim.LoadBalancer {
 	c.account.Lock()
 	defer c.account.Unlock()
-	return account.Map(c.views(), c.region.Status)
+	return account.Map(c.region.Products(), c.region.Status)
 }
 
 func (c *cloud) Trace(packet sim.Packet) sim.Trace {
 	c.account.Lock()
 	defer c.account.Unlock()
 	packet.Protocol = cmp.Or(packet.Protocol, v1.ProtocolTCP)
-	trace, found := c.classic.Trace(packet)
-	if !found {
-		trace, found = c.network.Trace(packet)
-	}
-	if !found {
-		return trace.Drop(sim.StageLoadBalancer, "no load balancer has the name %s", packet.Address)
-	}
-	return trace
+	return c.region.Trace(packet)
 }
 
 func (c *cloud) Leaks(live sim.Live) []sim.Resource {
 	c.account.Lock()
 	defer c.account.Unlock()
 	return leaks.Find(leaks.Inventory{
-		Cluster: c.account.World.ClusterName, Balancers: c.views(), TargetGroups: c.network.GroupViews(),
+		Cluster: c.account.World.ClusterName, Balancers: c.region.Products(), TargetGroups: c.network.GroupViews(),
 		Groups: c.ec2.Groups(), Routes: c.ec2.InstanceRoutes(),
 	}, live)
 }

@@ -9,8 +9,12 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	v2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	. "github.com/onsi/gomega"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/isobar-k8s/isobar/fake/aws"
 	"github.com/isobar-k8s/isobar/fake/sim"
@@ -30,9 +34,15 @@ func BenchmarkLargeAccount(b *testing.B) {
 	cloud := simtest.Start(b, aws.Cloud(aws.WithQuotas(aws.Quotas{NetworkLoadBalancers: balancers, RulesPerSecurityGroup: 2 * balancers})))
 	f := attach(b, cloud)
 	nodes := f.nodes(instances)
+	var live sim.Live
+	for _, node := range nodes {
+		live.Nodes = append(live.Nodes, &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.NodeName}})
+	}
 	var last nlb
 	for i := range balancers {
-		last = f.nlb(fmt.Sprint("lb", i))
+		uid := fmt.Sprintf("%031x", i)
+		live.Services = append(live.Services, &v1.Service{ObjectMeta: metav1.ObjectMeta{UID: types.UID(uid)}})
+		last = f.nlb("a"+uid, v2types.Tag{Key: new(clusterTag)}, v2types.Tag{Key: new("kubernetes.io/service-name"), Value: &uid})
 		f.Expect(f.register(last.group, nodes[:targetsEach]...)).To(Succeed())
 		f.Expect(f.authorize(f.account.NodeSecurityGroup(), tcpFrom(nodePort+1+int32(i), "0.0.0.0/0"))).To(Succeed())
 	}
@@ -66,7 +76,7 @@ func BenchmarkLargeAccount(b *testing.B) {
 	}
 	for name, inspect := range map[string]func(){
 		"status": func() { cloud.LoadBalancers() },
-		"leaks":  func() { cloud.Leaks(sim.Live{}) },
+		"leaks":  func() { f.Expect(cloud.Leaks(live)).To(BeEmpty()) },
 		"trace":  func() { f.Expect(f.trace("203.0.113.7", last.hostname, 80).Err()).To(Succeed()) },
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -79,6 +79,7 @@ func TestFiltersAndPages(t *testing.T) {
 	f.Expect(count(nil)).To(Equal(13), "the fleet and the controller's own instance")
 	f.Expect(f.Calls.Counts().ByCall).To(Equal(map[string]int{"ec2:DescribeInstances": 3}))
 	f.Expect(count(filter("instance-id", nodes[0].ID, unknownInstance))).To(Equal(1))
+	f.Expect(count(filter("private-dns-name", nodes[7].NodeName, nodes[0].NodeName, "other"))).To(Equal(2))
 	f.Expect(count(filter("private-dns-name", "ip-10-1-0-?.*"))).To(Equal(4))
 	f.Expect(count(filter("private-dns-name", `ip-10-1-0-\?.*`, "IP-*"))).To(BeZero())
 	f.Expect(count(append(filter("tag:"+clusterTag, "owned"), filter("availability-zone", "us-east-1c")...))).To(Equal(4))

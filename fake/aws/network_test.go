@@ -26,6 +26,20 @@ func TestSecurityGroupNames(t *testing.T) {
 	f.Expect(errOf(f.createGroup("api"))).To(beRefused("SecurityGroupLimitExceeded"))
 }
 
+func TestSecurityGroupsAreFoundByTheirExactName(t *testing.T) {
+	f := start(t)
+	named := func(names ...string) []ec2types.SecurityGroup {
+		return must(f.ec2.DescribeSecurityGroups(t.Context(), &ec2.DescribeSecurityGroupsInput{Filters: filter("group-name", names...)})).SecurityGroups
+	}
+	web := f.group("Web")
+	f.Expect(named("Web", "Web", "other")).To(HaveLen(1))
+	f.Expect(named("W*", "nodes")).To(HaveLen(2))
+	f.Expect(named("web")).To(BeEmpty())
+	f.Expect(f.deleteGroup(web)).To(Succeed())
+	f.Expect(named("Web")).To(BeEmpty())
+	f.Expect(errOf(f.createGroup("web"))).To(Succeed())
+}
+
 func TestRulesChangeAllOrNothing(t *testing.T) {
 	f := start(t, aws.WithQuotas(aws.Quotas{RulesPerSecurityGroup: 3}))
 	group := f.group("web")

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/fake/internal/inspect"
 	"github.com/isobar-k8s/isobar/fake/internal/wire"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
@@ -41,8 +41,9 @@ func (c *cloud) Trace(packet sim.Packet) sim.Trace {
 	defer c.mu.Unlock()
 	var trace sim.Trace
 	var lb wire.Parts
+	address, _ := netip.ParseAddr(packet.Address) // No balancer has the zero address.
 	for name, balancer := range c.balancers {
-		if balancer.Address.String() == packet.Address {
+		if balancer.Address == address {
 			lb = c.partsOf(name)
 		}
 	}
@@ -80,10 +81,7 @@ func (c *cloud) Trace(packet sim.Packet) sim.Trace {
 }
 
 func (c *cloud) Leaks(live sim.Live) []sim.Resource {
-	names, nodes := sets.New[string](), sets.New[string]()
-	for _, svc := range live.Services {
-		names.Insert(cloudprovider.LoadBalancerName(svc))
-	}
+	services, nodes := inspect.ServicesByBalancer(live), sets.New[string]()
 	for _, node := range live.Nodes {
 		nodes.Insert(node.Name)
 	}
@@ -96,7 +94,7 @@ func (c *cloud) Leaks(live sim.Live) []sim.Resource {
 		}
 	}
 	for _, lb := range c.allParts() {
-		orphaned := !names.Has(lb.Name)
+		orphaned := services[lb.Name] == nil
 		leakIf(orphaned && lb.Balancer != nil, "load balancer", lb.Name)
 		leakIf(orphaned && lb.Pool != nil, "pool", lb.Name)
 		leakIf(orphaned && lb.Firewall != nil, "firewall", lb.Name)

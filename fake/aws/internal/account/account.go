@@ -3,7 +3,6 @@
 package account
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -14,45 +13,6 @@ import (
 
 // ID is the number of the simulated account.
 const ID = "123456789012"
-
-// Quotas limit the account's resources. Package aws documents the fields.
-type Quotas struct {
-	RulesPerSecurityGroup           int
-	SecurityGroups                  int
-	RoutesPerTable                  int
-	ClassicLoadBalancers            int
-	InstancesPerClassicLoadBalancer int
-	NetworkLoadBalancers            int
-	TargetGroups                    int
-	TargetsPerGroup                 int
-	TargetsPerLoadBalancer          int
-	TargetsPerZone                  int
-}
-
-// WithDefaults fills in the zero fields.
-func (q Quotas) WithDefaults() Quotas {
-	return Quotas{
-		RulesPerSecurityGroup:           cmp.Or(q.RulesPerSecurityGroup, 60),
-		SecurityGroups:                  cmp.Or(q.SecurityGroups, 2500),
-		RoutesPerTable:                  cmp.Or(q.RoutesPerTable, 500),
-		ClassicLoadBalancers:            cmp.Or(q.ClassicLoadBalancers, 20),
-		InstancesPerClassicLoadBalancer: cmp.Or(q.InstancesPerClassicLoadBalancer, 1000),
-		NetworkLoadBalancers:            cmp.Or(q.NetworkLoadBalancers, 50),
-		TargetGroups:                    cmp.Or(q.TargetGroups, 3000),
-		TargetsPerGroup:                 cmp.Or(q.TargetsPerGroup, 1000),
-		TargetsPerLoadBalancer:          cmp.Or(q.TargetsPerLoadBalancer, 3000),
-		TargetsPerZone:                  cmp.Or(q.TargetsPerZone, 500),
-	}
-}
-
-// Delays are how long AWS takes to catch up with a change. Package aws documents the fields.
-type Delays struct {
-	Stale        time.Duration
-	StaleShare   float64
-	Provisioning time.Duration
-	Release      time.Duration
-	Draining     bool
-}
 
 // Account is one region of one account. Its services keep all their state
 // under its lock, which [Account.Act] and [Account.Lock] take.
@@ -78,11 +38,14 @@ type Principal struct {
 
 // New returns an empty account. Its identifiers are the same in every run.
 func New(world sim.World, region string, quotas Quotas, delays Delays) *Account {
-	return &Account{World: world, Region: region, Quotas: quotas.WithDefaults(), Delays: delays, random: rand.New(rand.NewPCG(1, 1))}
+	return &Account{World: world, Region: region, Quotas: quotas.withDefaults(), Delays: delays, random: rand.New(rand.NewPCG(1, 1))}
 }
 
+// SetQuotas replaces the quotas. It needs the lock.
+func (a *Account) SetQuotas(quotas Quotas) { a.Quotas = quotas.withDefaults() }
+
 // Act runs a caller's action under the lock.
-func (a *Account) Act(caller *Principal, action func() ([]byte, error)) ([]byte, error) {
+func (a *Account) Act(caller *Principal, action func() error) error {
 	a.Lock()
 	defer a.Unlock()
 	a.Caller = caller

@@ -6,12 +6,28 @@ import (
 	"github.com/isobar-k8s/isobar/fake/aws/internal/account"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/ec2"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/query"
+	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
-// Region is what a load balancing service works in.
+// Region is what both load balancing services work in.
 type Region struct {
 	Account *account.Account
 	EC2     *ec2.Service
+
+	// products are by DNS name.
+	products account.Table[Product]
+}
+
+// Product is a load balancer of either API, as an inspection sees it.
+type Product interface {
+	account.Resource
+	Common() *Balancer
+	// Kind is "clb" or "nlb".
+	Kind() string
+	// Targets gives those of all listeners, but none that is draining.
+	Targets() []Target
+	// Forward gives nil if no listener takes the packet.
+	Forward(packet sim.Packet) *Forwarding
 }
 
 // Balancer is what both kinds of load balancer have.
@@ -24,6 +40,9 @@ type Balancer struct {
 	// Groups changes only through [Region.SetGroups].
 	Groups []*ec2.Group
 }
+
+// Common implements [Product].
+func (b *Balancer) Common() *Balancer { return b }
 
 // SubnetIn gives the balancer's subnet in a zone, or nil.
 func (b *Balancer) SubnetIn(zone *ec2.Zone) *ec2.Subnet {
@@ -47,7 +66,7 @@ func CheckScheme(scheme string) error {
 }
 
 // Subnets gives subnets for a load balancer, which takes one in each zone.
-func (r Region) Subnets(ids []string) ([]*ec2.Subnet, error) {
+func (r *Region) Subnets(ids []string) ([]*ec2.Subnet, error) {
 	var chosen Balancer
 	for _, id := range ids {
 		subnet, found := r.EC2.Subnet(id)
@@ -69,7 +88,7 @@ func (r Region) Subnets(ids []string) ([]*ec2.Subnet, error) {
 }
 
 // Groups gives security groups for a load balancer.
-func (r Region) Groups(ids []string) ([]*ec2.Group, error) {
+func (r *Region) Groups(ids []string) ([]*ec2.Group, error) {
 	var groups []*ec2.Group
 	for _, id := range ids {
 		group, found := r.EC2.Group(id)
@@ -87,15 +106,27 @@ func (r Region) Groups(ids []string) ([]*ec2.Group, error) {
 }
 
 // SetGroups replaces a load balancer's security groups.
-func (r Region) SetGroups(b *Balancer, groups []*ec2.Group) {
+func (r *Region) SetGroups(b *Balancer, groups []*ec2.Group) {
 	ec2.Exchange(b.Groups, groups, r.Account.Now())
 	b.Groups = groups
 }
 
+// Open puts a new load balancer in service.
+func (r *Region) Open(product Product, groups []*ec2.Group, addresses []*ec2.Address) {
+	b := product.Common()
+	r.SetGroups(b, groups)
+	ec2.Exchange(nil, addresses, b.Created)
+	r.products.Add(b.DNSName, product)
+}
+
+// Products gives the load balancers in service, oldest first.
+func (r *Region) Products() []Product { return r.products.All() }
+
 // Retire lets go of a deleted load balancer's groups and addresses, which its
 // interfaces keep for a while.
-func (r Region) Retire(b *Balancer, addresses []*ec2.Address) {
+func (r *Region) Retire(b *Balancer, addresses []*ec2.Address) {
 	released := r.Account.Now().Add(r.Account.Delays.Release)
 	ec2.Exchange(b.Groups, nil, released)
 	ec2.Exchange(addresses, nil, released)
+	r.products.Delete(b.DNSName)
 }

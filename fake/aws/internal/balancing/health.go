@@ -1,11 +1,11 @@
 package balancing
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
+	"github.com/isobar-k8s/isobar/fake/aws/internal/account"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/ec2"
+	"github.com/isobar-k8s/isobar/fake/internal/inspect"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
@@ -29,33 +29,43 @@ const (
 	OutsideZones
 )
 
+// Checker runs a load balancer's health checks, while the account does not change.
+type Checker struct {
+	balancer *Balancer
+	firewall firewall
+	probe    func(nodeName string, probe sim.Probe) bool
+}
+
+// Checker returns a load balancer's checker.
+func (r *Region) Checker(b *Balancer) Checker {
+	return Checker{balancer: b, probe: r.Account.World.Probe, firewall: newFirewall(func(zone *ec2.Zone, port int32) ec2.Flow {
+		return ec2.Flow{Protocol: "tcp", Port: port, Source: b.SubnetIn(zone).CIDR, Groups: b.Groups}
+	})}
+}
+
 // Health runs a target's health check.
-func (r Region) Health(b *Balancer, target Target) Health {
+func (c Checker) Health(target Target) Health {
 	instance := target.Instance
 	switch {
 	case instance.State != ec2.Running:
 		return Stopped
-	case b.SubnetIn(instance.Zone) == nil:
+	case c.balancer.SubnetIn(instance.Zone) == nil:
 		return OutsideZones
 	case instance.Zone.Unreachable:
 		return Unreachable
 	}
-	if group, _ := ec2.Admit(instance.Groups(), checkFlow(b, target)); group == nil {
+	if _, rule := c.firewall.admit(instance, target.Probe.Port); rule == nil {
 		return Blocked
 	}
-	if !r.Account.World.Probe(instance.Hostname, target.Probe) {
+	if !c.probe(instance.Hostname, target.Probe) {
 		return Failing
 	}
 	return Healthy
 }
 
-func checkFlow(b *Balancer, target Target) ec2.Flow {
-	return ec2.Flow{Protocol: "tcp", Port: target.Probe.Port, Source: b.SubnetIn(target.Instance.Zone).CIDR, Groups: b.Groups}
-}
-
 // Explain says why a target is not healthy.
-func (h Health) Explain(b *Balancer, target Target) string {
-	switch instance := target.Instance; h {
+func (c Checker) Explain(target Target, health Health) string {
+	switch instance := target.Instance; health {
 	case Stopped:
 		return "the instance is " + string(instance.State)
 	case OutsideZones:
@@ -63,7 +73,7 @@ func (h Health) Explain(b *Balancer, target Target) string {
 	case Unreachable:
 		return "the zone " + instance.Zone.Name + " cannot be reached"
 	case Blocked:
-		return fmt.Sprintf("no rule of %s lets in the health check, %s", groupNames(instance.Groups()), checkFlow(b, target))
+		return fmt.Sprintf("no rule of %s lets in the health check, %s", groupNames(instance.Groups()...), c.firewall.flowTo(instance.Zone, target.Probe.Port))
 	case Failing:
 		return fmt.Sprintf("the health check on port %d%s fails", target.Probe.Port, target.Probe.Path)
 	default:
@@ -71,25 +81,12 @@ func (h Health) Explain(b *Balancer, target Target) string {
 	}
 }
 
-// View is a load balancer with all its targets, whichever its API.
-type View struct {
-	*Balancer
-	// Kind is "clb" or "nlb".
-	Kind    string
-	Targets []Target
-}
-
 // Status gives what a cluster shows of a load balancer.
-func (r Region) Status(view View) sim.LoadBalancer {
-	failing := map[string]bool{}
-	for _, target := range view.Targets {
-		node := target.Instance.Hostname
-		failing[node] = failing[node] || r.Health(view.Balancer, target) != Healthy
-	}
-	status := sim.LoadBalancer{Name: view.Name, Kind: view.Kind, Address: view.DNSName}
-	for node, fails := range failing {
-		status.Backends = append(status.Backends, sim.Backend{NodeName: node, Healthy: !fails})
-	}
-	slices.SortFunc(status.Backends, func(a, b sim.Backend) int { return cmp.Compare(a.NodeName, b.NodeName) })
-	return status
+func (r *Region) Status(product Product) sim.LoadBalancer {
+	b := product.Common()
+	checker := r.Checker(b)
+	checks := account.Map(product.Targets(), func(target Target) sim.Backend {
+		return sim.Backend{NodeName: target.Instance.Hostname, Healthy: checker.Health(target) == Healthy}
+	})
+	return sim.LoadBalancer{Name: b.Name, Kind: product.Kind(), Address: b.DNSName, Backends: inspect.Backends(checks)}
 }

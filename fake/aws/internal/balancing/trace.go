@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/isobar-k8s/isobar/fake/aws/internal/account"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/ec2"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
@@ -22,9 +21,14 @@ type Forwarding struct {
 	FailsOpen bool
 }
 
-// Trace follows a packet through a load balancer. The listener is nil if none takes the packet.
-func (r Region) Trace(b *Balancer, packet sim.Packet, listener *Forwarding) sim.Trace {
+// Trace follows a packet through the load balancer that it is addressed to.
+func (r *Region) Trace(packet sim.Packet) sim.Trace {
 	var trace sim.Trace
+	product, found := r.products.Get(packet.Address)
+	if !found {
+		return trace.Drop(sim.StageLoadBalancer, "no load balancer has the name %s", packet.Address)
+	}
+	b := product.Common()
 	if b.Scheme == Internal && !r.EC2.InVPC(packet.From) {
 		return trace.Drop(sim.StageLoadBalancer, "%s is internal, and %s is outside the VPC", b.Name, packet.From)
 	}
@@ -35,41 +39,62 @@ func (r Region) Trace(b *Balancer, packet sim.Packet, listener *Forwarding) sim.
 	}
 	trace.Pass(sim.StageLoadBalancer, "%s, %s", b.Name, b.Scheme)
 
-	flow := ec2.Flow{Protocol: strings.ToLower(string(packet.Protocol)), Port: packet.Port, Source: netip.PrefixFrom(packet.From, packet.From.BitLen())}
+	listener := product.Forward(packet)
 	if listener == nil {
 		return trace.Drop(sim.StageListener, "%s has no listener for %s port %d", b.Name, packet.Protocol, packet.Port)
 	}
 	trace.Pass(sim.StageListener, "%s", listener.Description)
-	if len(b.Groups) > 0 && !passFirewall(&trace, b.Groups, flow) {
-		return dropAtFirewall(&trace, b.Groups, flow)
-	}
 
-	targets, verdict := r.choose(b, listener)
+	flow := ec2.Flow{Protocol: strings.ToLower(string(packet.Protocol)), Port: packet.Port, Source: netip.PrefixFrom(packet.From, packet.From.BitLen())}
+	if len(b.Groups) > 0 {
+		at := slices.IndexFunc(b.Groups, func(group *ec2.Group) bool { return group.Admit(flow) != nil })
+		if at < 0 {
+			return dropAtFirewall(&trace, b.Groups, flow)
+		}
+		passFirewall(&trace, b.Groups[at], b.Groups[at].Admit(flow))
+	}
+	return r.traceTargets(trace, b, listener, flow)
+}
+
+// traceTargets takes a client's flow on from the load balancer.
+func (r *Region) traceTargets(trace sim.Trace, b *Balancer, listener *Forwarding, client ec2.Flow) sim.Trace {
+	targets, verdict := r.Checker(b).choose(listener)
 	if len(targets) == 0 {
 		return trace.Drop(sim.StageBackend, "%s", verdict)
 	}
 	trace.Pass(sim.StageBackend, "%s", verdict)
-	for _, target := range targets {
-		flow.Port, flow.Groups = target.Port, b.Groups
+
+	firewall := newFirewall(func(zone *ec2.Zone, port int32) ec2.Flow {
+		flow := ec2.Flow{Protocol: client.Protocol, Port: port, Source: client.Source, Groups: b.Groups}
 		if !listener.PreservesClient {
-			flow.Source = b.SubnetIn(target.Instance.Zone).CIDR
+			flow.Source = b.SubnetIn(zone).CIDR
 		}
-		if !passFirewall(&trace, target.Instance.Groups(), flow) {
-			return dropAtFirewall(&trace, target.Instance.Groups(), flow)
+		return flow
+	})
+	shown := map[*ec2.Rule]bool{}
+	for _, target := range targets {
+		instance := target.Instance
+		group, rule := firewall.admit(instance, target.Port)
+		if rule == nil {
+			return dropAtFirewall(&trace, instance.Groups(), firewall.flowTo(instance.Zone, target.Port))
 		}
-		trace.Arrivals = append(trace.Arrivals, sim.Arrival{NodeName: target.Instance.Hostname, Port: target.Port})
+		if !shown[rule] {
+			shown[rule] = true
+			passFirewall(&trace, group, rule)
+		}
+		trace.Arrivals = append(trace.Arrivals, sim.Arrival{NodeName: instance.Hostname, Port: target.Port})
 	}
 	return trace
 }
 
 // choose gives the targets that get traffic, and says why.
-func (r Region) choose(b *Balancer, listener *Forwarding) ([]Target, string) {
+func (c Checker) choose(listener *Forwarding) ([]Target, string) {
 	if len(listener.Targets) == 0 {
 		return nil, "no instance is registered"
 	}
 	var healthy, checked []Target
 	for _, target := range listener.Targets {
-		switch r.Health(b, target) {
+		switch c.Health(target) {
 		case Healthy:
 			healthy = append(healthy, target)
 		case Blocked, Failing:
@@ -81,30 +106,17 @@ func (r Region) choose(b *Balancer, listener *Forwarding) ([]Target, string) {
 		return healthy, fmt.Sprintf("%d of %d targets are healthy", len(healthy), len(listener.Targets))
 	}
 	first := listener.Targets[0]
-	verdict := fmt.Sprintf("no target is healthy; for %s, %s", first.Instance.Hostname, r.Health(b, first).Explain(b, first))
+	verdict := fmt.Sprintf("no target is healthy; for %s, %s", first.Instance.Hostname, c.Explain(first, c.Health(first)))
 	if listener.FailsOpen && len(checked) > 0 {
 		return checked, verdict + "; the load balancer fails open"
 	}
 	return nil, verdict
 }
 
-// passFirewall records each rule once, however many instances it serves.
-func passFirewall(trace *sim.Trace, groups []*ec2.Group, flow ec2.Flow) bool {
-	group, rule := ec2.Admit(groups, flow)
-	if group == nil {
-		return false
-	}
-	hop := sim.Hop{Stage: sim.StageFirewall, Detail: fmt.Sprintf("%s lets in %s", groupNames([]*ec2.Group{group}), rule)}
-	if !slices.Contains(trace.Hops, hop) {
-		trace.Hops = append(trace.Hops, hop)
-	}
-	return true
+func passFirewall(trace *sim.Trace, group *ec2.Group, rule *ec2.Rule) {
+	trace.Pass(sim.StageFirewall, "%s lets in %s", groupNames(group), rule.Match)
 }
 
 func dropAtFirewall(trace *sim.Trace, groups []*ec2.Group, flow ec2.Flow) sim.Trace {
-	return trace.Drop(sim.StageFirewall, "no rule of %s lets in %s", groupNames(groups), flow)
-}
-
-func groupNames(groups []*ec2.Group) string {
-	return "security group " + strings.Join(account.Map(groups, func(g *ec2.Group) string { return g.Name + " (" + g.ID + ")" }), " or ")
+	return trace.Drop(sim.StageFirewall, "no rule of %s lets in %s", groupNames(groups...), flow)
 }

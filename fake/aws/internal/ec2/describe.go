@@ -29,6 +29,8 @@ type kind[T account.Resource] struct {
 	expired func(T) bool
 	// listed, if set, narrows a listing as a filter does.
 	listed func(T) bool
+	// unique finds, by the name of a filter, the only resource that may have a value.
+	unique map[string]func(value string) (T, bool)
 	// minPage and maxPage bound MaxResults.
 	minPage, maxPage int32
 	// twoBuckets is true if a listing with neither filter nor paging has a lower rate.
@@ -109,7 +111,7 @@ func (k kind[T]) list(ids []string, in listing, known fields[T]) ([]T, string, e
 		return nil, "", err
 	}
 	matches := func(row T) bool { return passes(row) && (k.listed == nil || k.listed(row)) }
-	rows, keep := k.table.All(), func(row T) bool { return matches(row) && k.visible(row) }
+	rows, keep := k.candidates(in.Filters), func(row T) bool { return matches(row) && k.visible(row) }
 	if len(ids) > 0 {
 		if rows, err = k.getAll(ids); err != nil {
 			return nil, "", err
@@ -121,6 +123,24 @@ func (k kind[T]) list(ids []string, in listing, known fields[T]) ([]T, string, e
 		return nil, "", query.Errorf("InvalidPaginationToken", "Invalid value '%s' for NextToken", in.NextToken)
 	}
 	return items, next, nil
+}
+
+// candidates spares a listing the whole table if a filter has only unique values.
+func (k kind[T]) candidates(filters []filter) []T {
+	for _, f := range filters {
+		find := k.unique[f.Name]
+		if find == nil || slices.ContainsFunc(f.Values, glob.IsPattern) {
+			continue
+		}
+		var rows []T
+		for _, value := range f.Values {
+			if row, found := find(value); found {
+				rows = append(rows, row)
+			}
+		}
+		return account.InOrder(rows)
+	}
+	return k.table.All()
 }
 
 func (k kind[T]) page(ids []string, in listing) (account.Page, error) {

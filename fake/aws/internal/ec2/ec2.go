@@ -3,6 +3,7 @@
 package ec2
 
 import (
+	"net/netip"
 	"time"
 
 	"github.com/isobar-k8s/isobar/fake/aws/internal/account"
@@ -24,9 +25,13 @@ type Service struct {
 	interfaces  account.Table[*networkInterface]
 	addresses   account.Table[*Address]
 
+	instanceByHostname map[string]*Instance
+	// groupByName has the names in lower case, in which they must differ.
+	groupByName map[string]*Group
+
 	defaultGroup *Group
 	nodeGroup    *Group
-	publicIPs    int
+	lastPublicIP netip.Addr
 	// unfiltered holds the smaller buckets of the actions that have two.
 	unfiltered map[string]sim.Limit
 }

@@ -35,6 +35,11 @@ func GroupIDs(groups []*Group) []string {
 // Group gives the security group of an ID.
 func (s *Service) Group(id string) (*Group, bool) { return s.groups.Get(id) }
 
+func (s *Service) groupNamed(name string) (*Group, bool) {
+	group, found := s.groupByName[strings.ToLower(name)]
+	return group, found
+}
+
 // Groups gives all security groups.
 func (s *Service) Groups() []*Group { return s.groups.All() }
 
@@ -44,6 +49,7 @@ func (s *Service) DefaultGroup() *Group { return s.defaultGroup }
 func (s *Service) addGroup(name, description string, meta account.Meta) *Group {
 	group := &Group{Meta: meta, ID: s.account.NewID("sg"), Name: name, description: description}
 	s.groups.Add(group.ID, group)
+	s.groupByName[strings.ToLower(name)] = group
 	return group
 }
 
@@ -84,7 +90,9 @@ type describeGroupsOutput struct {
 }
 
 func (s *Service) describeGroups(in *describeGroupsInput) (describeGroupsOutput, error) {
-	groups, next, err := s.groupKind().list(in.IDs, in.listing, fields[*Group]{
+	k := s.groupKind()
+	k.unique = map[string]func(string) (*Group, bool){"group-id": s.Group, "group-name": s.groupNamed}
+	groups, next, err := k.list(in.IDs, in.listing, fields[*Group]{
 		"group-id":               func(g *Group) []string { return is(g.ID) },
 		"group-name":             func(g *Group) []string { return is(g.Name) },
 		"description":            func(g *Group) []string { return is(g.description) },
@@ -126,6 +134,7 @@ func (s *Service) createGroup(in *createGroupInput) (*createGroupOutput, error) 
 	if in.VPC == "" {
 		return nil, query.Errorf("VPCIdNotSpecified", "No default VPC for this user")
 	}
+	_, taken := s.groupNamed(in.Name)
 	tags, err := in.tagsFor("security-group")
 	switch err = cmp.Or(s.checkVPC(in.VPC), err); {
 	case err != nil:
@@ -134,7 +143,7 @@ func (s *Service) createGroup(in *createGroupInput) (*createGroupOutput, error) 
 		return nil, invalid("Invalid security group name. It must match %s and not begin with sg-", groupText)
 	case !groupText.MatchString(in.Description):
 		return nil, invalid("Invalid security group description. It must match %s", groupText)
-	case slices.ContainsFunc(s.groups.All(), func(g *Group) bool { return strings.EqualFold(g.Name, in.Name) }):
+	case taken:
 		return nil, query.Errorf("InvalidGroup.Duplicate", "The security group '%s' already exists for VPC '%s'", in.Name, in.VPC)
 	case len(s.groups.All()) >= s.account.Quotas.SecurityGroups:
 		return nil, query.Errorf("SecurityGroupLimitExceeded", "The maximum number of security groups has been reached.")
@@ -162,5 +171,6 @@ func (s *Service) deleteGroup(in *groupInput) (done, error) {
 		return done{}, query.Errorf("DependencyViolation", "resource %s has a dependent object", group.ID)
 	}
 	s.groups.Delete(group.ID)
+	delete(s.groupByName, strings.ToLower(group.Name))
 	return succeeded()
 }

@@ -46,7 +46,9 @@ func (s *Service) describeInstances(in *describeInstancesInput) (*describeInstan
 			return is(value(i))
 		}
 	}
-	instances, next, err := s.instanceKind().list(in.IDs, in.listing, fields[*Instance]{
+	k := s.instanceKind()
+	k.unique = map[string]func(string) (*Instance, bool){"instance-id": s.Instance, "private-dns-name": s.instanceNamed}
+	instances, next, err := k.list(in.IDs, in.listing, fields[*Instance]{
 		"instance-id":         func(i *Instance) []string { return is(i.ID) },
 		"instance-state-name": func(i *Instance) []string { return is(string(i.State)) },
 		"instance-type":       func(i *Instance) []string { return is(i.Type) },

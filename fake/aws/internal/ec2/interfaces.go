@@ -25,17 +25,21 @@ type networkInterface struct {
 	instance *Instance
 }
 
-// InterfaceSpec describes a network interface. Package aws documents the fields.
+// InterfaceSpec describes a network interface. Every field is optional.
 type InterfaceSpec struct {
-	SecondaryIPs   int
+	// SecondaryIPs is the number of private IPv4 addresses after the first.
+	SecondaryIPs int
+	// SecurityGroups are IDs, and default to the VPC's default group.
 	SecurityGroups []string
 }
 
 // Interface is what a test needs to know of a network interface.
 type Interface struct {
-	ID             string
-	IPs            []netip.Addr
-	IPv6           []netip.Addr
+	ID string
+	// IPs are its private IPv4 addresses, the primary one first.
+	IPs  []netip.Addr
+	IPv6 []netip.Addr
+	// PrivateDNSName is the name of its primary address.
 	PrivateDNSName string
 }
 

@@ -24,7 +24,12 @@ type Layout struct {
 // New returns a VPC with a public and a private subnet in each zone, and a
 // security group that lets the nodes reach one another.
 func New(acct *account.Account, layout Layout) *Service {
-	s := &Service{account: acct, layout: layout, unfiltered: map[string]sim.Limit{}}
+	s := &Service{
+		account: acct, layout: layout,
+		instanceByHostname: map[string]*Instance{}, groupByName: map[string]*Group{}, unfiltered: map[string]sim.Limit{},
+		// This range is reserved for benchmarks, so no one routes it.
+		lastPublicIP: netip.MustParseAddr("198.18.0.0"),
+	}
 	s.vpc = &vpc{Meta: s.founding(layout.ClusterTags), id: acct.NewID("vpc"), gateway: acct.NewID("igw")}
 	s.vpc.main = s.addRouteTable(s.founding(layout.ClusterTags))
 	s.vpc.main.add(&route{destination: anywhere(), gateway: s.vpc.gateway})
@@ -63,19 +68,3 @@ func (s *Service) VPC() string { return s.vpc.id }
 func (s *Service) NodeGroup() *Group { return s.nodeGroup }
 
 func anywhere() netip.Prefix { return netip.PrefixFrom(netip.IPv4Unspecified(), 0) }
-
-// offset gives the IPv4 address that is n above base.
-func offset(base netip.Addr, n int) netip.Addr {
-	bytes := base.As4()
-	for i := 3; i >= 0; i-- {
-		n += int(bytes[i])
-		bytes[i], n = byte(n), n>>8
-	}
-	return netip.AddrFrom4(bytes)
-}
-
-// newPublicIP draws on the range that is reserved for benchmarks, which no one routes.
-func (s *Service) newPublicIP() netip.Addr {
-	s.publicIPs++
-	return offset(netip.AddrFrom4([4]byte{198, 18}), s.publicIPs)
-}

@@ -64,11 +64,14 @@ func (i *Instance) Groups() []*Group {
 	return i.interfaces[0].groups
 }
 
-// InstanceSpec describes an instance. Package aws documents the fields.
+// InstanceSpec describes an instance. Every field is optional.
 type InstanceSpec struct {
-	Zone           string
-	Type           string
-	Tags           map[string]string
+	// Zone defaults to the first.
+	Zone string
+	// Type defaults to m6i.large.
+	Type string
+	Tags map[string]string
+	// SecurityGroups are IDs, and default to the VPC's default group.
 	SecurityGroups []string
 }
 
@@ -96,11 +99,17 @@ func (s *Service) Launch(spec InstanceSpec) (*Instance, error) {
 		instance.Hostname = instance.ID + s.privateDomain()
 	}
 	s.instances.Add(instance.ID, instance)
+	s.instanceByHostname[instance.Hostname] = instance
 	return instance, nil
 }
 
 // Instance gives the instance of an ID, however new or long terminated.
 func (s *Service) Instance(id string) (*Instance, bool) { return s.instances.Get(id) }
+
+func (s *Service) instanceNamed(hostname string) (*Instance, bool) {
+	instance, found := s.instanceByHostname[hostname]
+	return instance, found
+}
 
 // SetState moves an instance to another state.
 func (s *Service) SetState(id string, state State) error {

@@ -69,16 +69,14 @@ func (m Match) admits(flow Flow) bool {
 	return m.CIDR.Bits() <= flow.Source.Bits() && m.CIDR.Contains(flow.Source.Addr())
 }
 
-// Admit gives the first group and rule that let the flow in, or a nil group.
-func Admit(groups []*Group, flow Flow) (*Group, Match) {
-	for _, group := range groups {
-		for i := range group.rules {
-			if group.rules[i].admits(flow) {
-				return group, group.rules[i].Match
-			}
+// Admit gives the first rule that lets the flow in, or nil. It is valid until the rules change.
+func (g *Group) Admit(flow Flow) *Rule {
+	for i := range g.rules {
+		if g.rules[i].admits(flow) {
+			return &g.rules[i]
 		}
 	}
-	return nil, Match{}
+	return nil
 }
 
 type ingressInput struct {

@@ -21,11 +21,16 @@ type Subnet struct {
 
 	// table is nil for a subnet that follows the main route table.
 	table *routeTable
-	used  int
+	// used counts the addresses handed out, of which last is the highest.
+	used int
+	last netip.Addr
 }
 
 func (s *Service) addSubnet(zone *Zone, cidr netip.Prefix, meta account.Meta) *Subnet {
-	subnet := &Subnet{Meta: meta, ID: s.account.NewID("subnet"), Zone: zone, CIDR: cidr}
+	subnet := &Subnet{Meta: meta, ID: s.account.NewID("subnet"), Zone: zone, CIDR: cidr, last: cidr.Addr()}
+	for range reservedAddresses - 1 {
+		subnet.last = subnet.last.Next()
+	}
 	s.subnets.Add(subnet.ID, subnet)
 	return subnet
 }
@@ -36,8 +41,8 @@ func (n *Subnet) allocate() (netip.Addr, error) {
 	if n.free() == 0 {
 		return netip.Addr{}, query.Errorf("InsufficientFreeAddressesInSubnet", "The subnet %s has no free addresses", n.ID)
 	}
-	n.used++
-	return offset(n.CIDR.Addr(), reservedAddresses+n.used-1), nil
+	n.used, n.last = n.used+1, n.last.Next()
+	return n.last, nil
 }
 
 // Subnet gives the subnet of an ID.

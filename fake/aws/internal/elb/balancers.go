@@ -54,7 +54,7 @@ func (s *Service) create(in *createInput) (*createOutput, error) {
 	if b.Scheme == balancing.Internal {
 		b.DNSName = "internal-" + b.DNSName
 	}
-	s.SetGroups(&b.Balancer, groups)
+	s.Open(b, groups, nil)
 	s.balancers.Add(b.Name, b)
 	return &createOutput{b.DNSName}, nil
 }

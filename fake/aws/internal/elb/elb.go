@@ -11,7 +11,7 @@ import (
 
 // Service is the state of the classic API.
 type Service struct {
-	balancing.Region
+	*balancing.Region
 	balancers account.Table[*balancer]
 }
 
@@ -26,7 +26,7 @@ type balancer struct {
 }
 
 // New returns a service with no load balancers.
-func New(region balancing.Region) *Service { return &Service{Region: region} }
+func New(region *balancing.Region) *Service { return &Service{Region: region} }
 
 // API gives the service's actions.
 func (s *Service) API() query.API {

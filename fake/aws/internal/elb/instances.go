@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/isobar-k8s/isobar/fake/aws/internal/account"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/balancing"
@@ -120,7 +120,7 @@ func (s *Service) deregister(b *balancer, in *instancesInput) (*instanceList, er
 	if err != nil {
 		return nil, err
 	}
-	b.instances = slices.DeleteFunc(b.instances, func(i *ec2.Instance) bool { return slices.Contains(removed, i) })
+	b.instances = slices.DeleteFunc(b.instances, sets.New(removed...).Has)
 	return &instanceList{b.instanceRefs()}, nil
 }
 
@@ -136,41 +136,12 @@ type describeHealthOutput struct {
 }
 
 func (s *Service) describeHealth(b *balancer, _ *named) (describeHealthOutput, error) {
-	return describeHealthOutput{account.Map(b.targets(0), func(target balancing.Target) instanceState {
+	checker := s.Checker(&b.Balancer)
+	return describeHealthOutput{account.Map(b.Targets(), func(target balancing.Target) instanceState {
 		ref := instanceRef{target.Instance.ID}
-		if health := s.Health(&b.Balancer, target); health != balancing.Healthy {
-			return instanceState{ref, "OutOfService", "Instance", health.Explain(&b.Balancer, target)}
+		if health := checker.Health(target); health != balancing.Healthy {
+			return instanceState{ref, "OutOfService", "Instance", checker.Explain(target, health)}
 		}
 		return instanceState{ref, "InService", "N/A", "N/A"}
 	})}, nil
-}
-
-func (b *balancer) targets(port int32) []balancing.Target {
-	probe, _ := b.healthCheck.probe()
-	return account.Map(b.instances, func(i *ec2.Instance) balancing.Target { return balancing.Target{Instance: i, Port: port, Probe: probe} })
-}
-
-// Views gives every load balancer.
-func (s *Service) Views() []balancing.View {
-	return account.Map(s.balancers.All(), func(b *balancer) balancing.View {
-		return balancing.View{Balancer: &b.Balancer, Kind: "clb", Targets: b.targets(0)}
-	})
-}
-
-// Trace follows a packet, if its address is that of a classic load balancer.
-func (s *Service) Trace(packet sim.Packet) (sim.Trace, bool) {
-	at := slices.IndexFunc(s.balancers.All(), func(b *balancer) bool { return b.DNSName == packet.Address })
-	if at < 0 {
-		return sim.Trace{}, false
-	}
-	b := s.balancers.All()[at]
-	var forwarding *balancing.Forwarding
-	if found := listenerOn(b.listeners, packet.Port); found != nil && packet.Protocol == v1.ProtocolTCP {
-		l := found.Listener
-		forwarding = &balancing.Forwarding{
-			Description: fmt.Sprintf("%s %d to instance port %s %d", l.Protocol, l.LoadBalancerPort, l.InstanceProtocol, l.InstancePort),
-			Targets:     b.targets(l.InstancePort),
-		}
-	}
-	return s.Region.Trace(&b.Balancer, packet, forwarding), true
 }

@@ -112,8 +112,7 @@ func (s *Service) addBalancer(b *balancer, tags account.Tags, groups []*ec2.Grou
 	b.Meta = s.Account.NewMeta(tags)
 	b.arn = s.Account.ARN(balancing.Service, "loadbalancer/net/"+b.Name+"/"+id)
 	b.DNSName = fmt.Sprintf("%s-%s.elb.%s.amazonaws.com", b.Name, id, s.Account.Region)
-	s.SetGroups(&b.Balancer, groups)
-	ec2.Exchange(nil, b.elasticIPs, b.Created)
+	s.Open(b, groups, b.elasticIPs)
 	s.balancers.Add(b.arn, b)
 	s.balancerByName[b.Name] = b
 }

@@ -15,7 +15,7 @@ import (
 
 // Service is the state of the second load balancing API.
 type Service struct {
-	balancing.Region
+	*balancing.Region
 	balancers      registry[*balancer]
 	targetGroups   registry[*targetGroup]
 	listeners      registry[*listener]
@@ -24,7 +24,7 @@ type Service struct {
 }
 
 // New returns a service with no load balancers.
-func New(region balancing.Region) *Service {
+func New(region *balancing.Region) *Service {
 	return &Service{
 		Region:         region,
 		balancers:      registry[*balancer]{noun: "load balancer", segment: ":loadbalancer/", code: "LoadBalancerNotFound"},

@@ -2,7 +2,6 @@ package elbv2
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/isobar-k8s/isobar/fake/aws/internal/balancing"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/ec2"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/query"
-	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
 var unsupportedType = regexp.MustCompile(`^(c1|cc1|cc2|cg1|cg2|cr1|g1|g2|hi1|hs1|m1|m2|m3|t1)\.`)
@@ -110,69 +108,4 @@ func (s *Service) deregisterTargets(g *targetGroup, in *targetsInput) (query.Emp
 		delete(g.targets, t)
 	}
 	return query.Empty{}, nil
-}
-
-func (g *targetGroup) probe(targetPort int32) sim.Probe {
-	if g.check.Port == trafficPort {
-		return sim.Probe{Port: targetPort, Path: g.check.Path}
-	}
-	port, _ := strconv.Atoi(g.check.Port) // It was checked when it was set.
-	return sim.Probe{Port: int32(port), Path: g.check.Path}
-}
-
-// checked gives targets in a stable order, each with its health check.
-func (g *targetGroup) checked(targets iter.Seq[target]) []balancing.Target {
-	sorted := slices.SortedFunc(targets, func(a, b target) int {
-		return cmp.Or(a.instance.IP.Compare(b.instance.IP), cmp.Compare(a.port, b.port))
-	})
-	return account.Map(sorted, func(t target) balancing.Target {
-		return balancing.Target{Instance: t.instance, Port: t.port, Probe: g.probe(t.port)}
-	})
-}
-
-type targetHealth struct {
-	State       string
-	Reason      string `xml:",omitempty"`
-	Description string `xml:",omitempty"`
-}
-
-type healthXML struct {
-	Target          targetXML
-	HealthCheckPort int32
-	TargetHealth    targetHealth
-}
-
-type describeHealthOutput struct {
-	Descriptions []healthXML `xml:"TargetHealthDescriptions>member"`
-}
-
-func (s *Service) describeHealth(g *targetGroup, _ *groupRef) (out describeHealthOutput, _ error) {
-	add := func(t balancing.Target, health targetHealth) {
-		out.Descriptions = append(out.Descriptions, healthXML{targetXML{t.Instance.ID, &t.Port}, t.Probe.Port, health})
-	}
-	for _, t := range g.checked(maps.Keys(g.targets)) {
-		add(t, s.targetHealth(g.balancer(), t))
-	}
-	now := s.Account.Now()
-	maps.DeleteFunc(g.draining, func(_ target, until time.Time) bool { return !now.Before(until) })
-	for _, t := range g.checked(maps.Keys(g.draining)) {
-		add(t, targetHealth{"draining", "Target.DeregistrationInProgress", "Target deregistration is in progress"})
-	}
-	return out, nil
-}
-
-func (s *Service) targetHealth(b *balancer, t balancing.Target) targetHealth {
-	if b == nil {
-		return targetHealth{"unused", "Target.NotInUse", "Target group is not configured to receive traffic from the load balancer"}
-	}
-	switch health := s.Health(&b.Balancer, t); health {
-	case balancing.Healthy:
-		return targetHealth{State: "healthy"}
-	case balancing.Stopped:
-		return targetHealth{"unused", "Target.InvalidState", health.Explain(&b.Balancer, t)}
-	case balancing.OutsideZones:
-		return targetHealth{"unused", "Target.NotInUse", health.Explain(&b.Balancer, t)}
-	default:
-		return targetHealth{"unhealthy", "Target.FailedHealthChecks", health.Explain(&b.Balancer, t)}
-	}
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
+	"sync"
 	"sync/atomic"
 
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
@@ -30,6 +32,7 @@ type Gateway struct {
 	routes   map[address]route
 	limits   map[string][]sim.Limit
 	requests atomic.Uint64
+	encoders sync.Pool
 
 	// These are under the account's lock.
 	policy *iam.Policy
@@ -48,7 +51,7 @@ func (r route) method() string { return r.api.Name + ":" + r.action.Name }
 // New declares the APIs' actions to the world's call log, and serves them.
 func New(acct *account.Account, keys *sts.Service, apis ...query.API) *Gateway {
 	g := &Gateway{
-		account: acct, keys: keys, signer: v4.NewSigner(),
+		account: acct, keys: keys, signer: v4.NewSigner(), encoders: sync.Pool{New: func() any { return &query.Encoder{} }},
 		services: map[string]bool{}, routes: map[address]route{}, limits: map[string][]sim.Limit{},
 	}
 	for _, api := range apis {
@@ -90,23 +93,30 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	requestID := fmt.Sprintf("00000000-0000-4000-8000-%012x", g.requests.Add(1))
 	r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
-	status := http.StatusOK
-	reply, err := g.serve(r, auth, dialect, requestID)
-	if err != nil {
-		refusal := asRefusal(err, dialect.Codes())
-		status = refusal.Status()
-		if reply, err = dialect.Refusal(requestID, refusal); err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
-	}
-	w.Header().Set("Content-Type", "text/xml")
 	w.Header().Set("X-Amzn-Requestid", requestID)
+	encoder, err := g.serve(r, auth, dialect, requestID)
+	if err == nil {
+		write(w, http.StatusOK, encoder.Reply())
+		g.encoders.Put(encoder)
+		return
+	}
+	refusal := asRefusal(err, dialect.Codes())
+	if reply, err := dialect.Refusal(requestID, refusal); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+	} else {
+		write(w, refusal.Status(), reply)
+	}
+}
+
+// write states the length, which spares a long reply its chunks.
+func write(w http.ResponseWriter, status int, reply []byte) {
+	w.Header().Set("Content-Type", "text/xml")
+	w.Header().Set("Content-Length", strconv.Itoa(len(reply)))
 	w.WriteHeader(status)
 	_, _ = w.Write(reply) // A client that has gone needs no reply.
 }
 
-func (g *Gateway) serve(r *http.Request, auth authorization, dialect query.Dialect, requestID string) ([]byte, error) {
+func (g *Gateway) serve(r *http.Request, auth authorization, dialect query.Dialect, requestID string) (*query.Encoder, error) {
 	if auth.service != "" && !g.services[auth.service] {
 		return nil, query.NotSimulated("The service %s", auth.service)
 	}
@@ -123,11 +133,12 @@ func (g *Gateway) serve(r *http.Request, auth authorization, dialect query.Diale
 		return nil, err
 	}
 	call, invalid := to.action.Bind(dialect, params)
-	effect := func() ([]byte, error) {
+	effect := func() (*query.Encoder, error) {
 		if invalid != nil {
 			return nil, invalid
 		}
-		return g.account.Act(&session.Principal, func() ([]byte, error) { return g.run(to, call, requestID) })
+		encoder := g.encoders.Get().(*query.Encoder)
+		return encoder, g.account.Act(&session.Principal, func() error { return g.run(to, call, requestID, encoder) })
 	}
 	if session.Admin {
 		return effect()
@@ -152,15 +163,15 @@ func (g *Gateway) route(service, form string) (route, url.Values, error) {
 }
 
 // run encodes the result too, because that may share memory with the account.
-func (g *Gateway) run(to route, call query.Call, requestID string) ([]byte, error) {
+func (g *Gateway) run(to route, call query.Call, requestID string, encoder *query.Encoder) error {
 	if err := g.authorize(to, call); err != nil {
-		return nil, err
+		return err
 	}
 	result, err := call.Run()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return to.api.Dialect.Reply(to.action.Name, requestID, result)
+	return encoder.Encode(to.api.Dialect, to.action.Name, requestID, result)
 }
 
 func asRefusal(err error, codes query.Codes) *query.Error {

@@ -13,7 +13,7 @@ func Any(patterns ...string) func(text string) bool {
 	exact := make(map[string]bool, len(patterns))
 	var wild []string
 	for _, pattern := range patterns {
-		if strings.ContainsAny(pattern, `*?\`) {
+		if IsPattern(pattern) {
 			wild = append(wild, toRegexp.Replace(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "\uFFFD"))))
 		} else {
 			exact[pattern] = true
@@ -25,3 +25,6 @@ func Any(patterns ...string) func(text string) bool {
 	matcher := regexp.MustCompile(`(?s)^(?:` + strings.Join(wild, "|") + `)$`)
 	return func(text string) bool { return exact[text] || matcher.MatchString(text) }
 }
+
+// IsPattern is false for text that matches only itself.
+func IsPattern(text string) bool { return strings.ContainsAny(text, `*?\`) }

@@ -4,11 +4,12 @@ package iam
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	strictjson "sigs.k8s.io/json"
 
 	"github.com/isobar-k8s/isobar/fake/aws/internal/glob"
 )
@@ -30,7 +31,7 @@ type Request struct {
 	CreateAction string
 }
 
-// Policy is a parsed policy document. The nil policy allows everything.
+// Policy is a parsed policy document.
 type Policy struct {
 	statements []statement
 }
@@ -44,9 +45,6 @@ type statement struct {
 
 // Allows reports whether some statement allows the request and none denies it.
 func (p *Policy) Allows(request Request) bool {
-	if p == nil {
-		return true
-	}
 	allowed := false
 	for _, s := range p.statements {
 		if s.covers(request) {
@@ -66,7 +64,7 @@ func (s statement) covers(request Request) bool {
 
 type document struct {
 	Version   string
-	ID        string
+	ID        string `json:"Id"`
 	Statement oneOrMany[statementDocument]
 }
 
@@ -88,10 +86,10 @@ func (list *oneOrMany[T]) UnmarshalJSON(data []byte) error {
 	return decodeStrictly(data, (*[]T)(list))
 }
 
+// decodeStrictly refuses unknown and repeated keys, either of which would drop a limit.
 func decodeStrictly(data []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
+	faults, err := strictjson.UnmarshalStrict(data, into)
+	return errors.Join(append(faults, err)...)
 }
 
 // Parse reads a policy document. It refuses what it could not evaluate.

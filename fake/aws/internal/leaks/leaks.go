@@ -5,7 +5,6 @@ package leaks
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 	"github.com/isobar-k8s/isobar/fake/aws/internal/balancing"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/ec2"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/elbv2"
+	"github.com/isobar-k8s/isobar/fake/internal/inspect"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
@@ -25,7 +25,7 @@ const (
 // Inventory is what the account holds.
 type Inventory struct {
 	Cluster      string
-	Balancers    []balancing.View
+	Balancers    []balancing.Product
 	TargetGroups []elbv2.GroupView
 	Groups       []*ec2.Group
 	Routes       []ec2.InstanceRoute
@@ -44,11 +44,7 @@ type search struct {
 
 // Find gives the cluster's resources that nothing alive accounts for.
 func Find(inventory Inventory, live sim.Live) []sim.Resource {
-	s := &search{Inventory: inventory, services: map[string]*v1.Service{}, nodes: map[string]*v1.Node{}, kept: map[*balancing.Balancer]bool{}}
-	for _, service := range live.Services {
-		name := "a" + strings.ReplaceAll(string(service.UID), "-", "")
-		s.services[name[:min(len(name), 32)]] = service
-	}
+	s := &search{Inventory: inventory, services: inspect.ServicesByBalancer(live), nodes: map[string]*v1.Node{}, kept: map[*balancing.Balancer]bool{}}
 	for _, node := range live.Nodes {
 		s.nodes[node.Name] = node
 		s.nodes[node.Spec.ProviderID[strings.LastIndex(node.Spec.ProviderID, "/")+1:]] = node
@@ -72,16 +68,16 @@ func (s *search) nodeOf(instance *ec2.Instance) *v1.Node {
 }
 
 func (s *search) balancers() {
-	for _, view := range s.Balancers {
-		service := s.services[view.Name]
-		switch {
-		case !s.madeForService(view.Tags):
-			s.kept[view.Balancer] = true
-		case service == nil || servedElsewhere(service, view.DNSName):
-			s.report("load balancer", "%s (%s)", view.Name, view.Tags[serviceTag])
+	for _, product := range s.Balancers {
+		b := product.Common()
+		switch service := s.services[b.Name]; {
+		case !s.madeForService(b.Tags):
+			s.kept[b] = true
+		case service == nil || servedElsewhere(service, b.DNSName):
+			s.report("load balancer", "%s (%s)", b.Name, b.Tags[serviceTag])
 		default:
-			s.kept[view.Balancer] = true
-			s.targets(view)
+			s.kept[b] = true
+			s.targets(product)
 		}
 	}
 }
@@ -92,12 +88,12 @@ func servedElsewhere(service *v1.Service, hostname string) bool {
 	return len(ingress) > 0 && ingress[0].Hostname != hostname
 }
 
-func (s *search) targets(view balancing.View) {
+func (s *search) targets(product balancing.Product) {
 	seen := map[*ec2.Instance]bool{}
-	for _, target := range view.Targets {
+	for _, target := range product.Targets() {
 		if instance := target.Instance; s.nodeOf(instance) == nil && !seen[instance] {
 			seen[instance] = true
-			s.report("target", "%s of %s", instance.ID, view.Name)
+			s.report("target", "%s of %s", instance.ID, product.Common().Name)
 		}
 	}
 }
@@ -141,8 +137,7 @@ func (s *search) securityGroups(ports map[int32]bool) {
 
 func (s *search) routes() {
 	for _, route := range s.Routes {
-		node := s.nodeOf(route.Instance)
-		wanted := node != nil && slices.Contains(append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...), route.Destination.String())
+		wanted := inspect.HasPodCIDR(s.nodeOf(route.Instance), route.Destination.String())
 		if !wanted && route.Instance.Tags.OfCluster(s.Cluster) {
 			s.report("route", "%s to %s in %s", route.Destination, route.Instance.ID, route.Table)
 		}

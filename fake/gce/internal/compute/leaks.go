@@ -1,13 +1,14 @@
 package compute
 
 import (
+	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/isobar-k8s/isobar/fake/internal/inspect"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
@@ -19,8 +20,8 @@ var serviceMark = regexp.MustCompile(`\ba[0-9a-f]{31}\b`)
 // Service's forwarding rule leads to it.
 type audit struct {
 	*Cloud
-	// marks holds the mark of each live Service.
-	marks sets.Set[string]
+	// services holds the live Services by their mark.
+	services map[string]*v1.Service
 	// nodes holds the live Nodes by the name of their instance.
 	nodes map[string]*v1.Node
 	// reached holds the links and IPs that live rules lead to, and the names of
@@ -32,11 +33,7 @@ type audit struct {
 func (c *Cloud) Leaks(live sim.Live) []sim.Resource {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	a := audit{Cloud: c, marks: sets.New[string](), nodes: map[string]*v1.Node{}, reached: sets.New[string]()}
-	for _, service := range live.Services {
-		a.marks.Insert(serviceMark.FindString(cut("a"+strings.ReplaceAll(string(service.UID), "-", ""), 32)))
-	}
-	a.marks.Delete("")
+	a := audit{Cloud: c, services: inspect.ServicesByBalancer(live), nodes: map[string]*v1.Node{}, reached: sets.New[string]()}
 	for _, node := range live.Nodes {
 		name, _, _ := strings.Cut(node.Name, ".")
 		a.nodes[name] = node
@@ -103,7 +100,7 @@ func (a audit) leaksOf(r resource) []sim.Resource {
 func (a audit) madeForCluster(r resource) bool {
 	meta := r.meta()
 	if _, isRoute := r.(*route); isRoute {
-		return meta.Description == "k8s-node-route" && strings.HasPrefix(meta.Name, cut(a.world.ClusterName, 26)+"-")
+		return meta.Description == "k8s-node-route" && strings.HasPrefix(meta.Name, fmt.Sprintf("%.26s-", a.world.ClusterName))
 	}
 	return strings.HasPrefix(meta.Name, "k8s-") || serviceMark.MatchString(meta.Name)
 }
@@ -111,8 +108,7 @@ func (a audit) madeForCluster(r resource) bool {
 func (a audit) accountsFor(r resource) bool {
 	switch r := r.(type) {
 	case *route:
-		node := a.nodes[lastSegment(r.NextHopInstance)]
-		return node != nil && (node.Spec.PodCIDR == r.DestRange || slices.Contains(node.Spec.PodCIDRs, r.DestRange))
+		return inspect.HasPodCIDR(a.nodes[lastSegment(r.NextHopInstance)], r.DestRange)
 	case *address:
 		return a.reached.Has(r.Address)
 	case *instanceGroup:
@@ -125,7 +121,5 @@ func (a audit) accountsFor(r resource) bool {
 }
 
 func (a audit) hasLiveMark(r resource) bool {
-	return a.marks.Has(serviceMark.FindString(r.meta().Name))
+	return a.services[serviceMark.FindString(r.meta().Name)] != nil
 }
-
-func cut(text string, length int) string { return text[:min(length, len(text))] }

@@ -1,7 +1,5 @@
 package compute
 
-import "fmt"
-
 // Quota is the metric of a resource quota. Each is counted per project, and for
 // regional and zonal resources per region.
 type Quota string
@@ -43,7 +41,7 @@ func (c *Cloud) checkQuota(r resource) error {
 	}
 	where := "globally"
 	if use.region != "" {
-		where = fmt.Sprintf("in region %s", use.region)
+		where = "in region " + use.region
 	}
 	return Errorf(QuotaExceeded, "Quota '%s' exceeded. Limit: %d.0 %s.", use.quota, limit, where)
 }
