@@ -15,7 +15,8 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 )
 
-// ExportOptions come from upstream's completed configuration.
+// ExportOptions are for a program that starts upstream's controllers itself.
+// Under upstream's command, use [ExportConfigured].
 type ExportOptions struct {
 	// Name is the value of --cloud-provider, and ClusterName of --cluster-name.
 	Name, ClusterName string

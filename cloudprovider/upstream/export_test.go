@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,10 +12,13 @@ import (
 
 	. "github.com/onsi/gomega"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
 	k8scloud "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/api"
+	"k8s.io/cloud-provider/app/config"
 	"k8s.io/cloud-provider/controllers/node"
 	"k8s.io/cloud-provider/controllers/nodelifecycle"
 	"k8s.io/cloud-provider/controllers/route"
@@ -206,4 +210,31 @@ func TestExportedDeletionWaitsOutAnUnansweredCreate(t *testing.T) {
 	w.ResetCalls()
 	w.Expect(balancer.UpdateLoadBalancer(w.ctx, "", stale, nil)).To(Succeed())
 	w.Expect(w.Calls().Writes).To(BeZero(), "a late update must not make anything again")
+}
+
+func TestExportedProviderCanActAsTheManagerItself(t *testing.T) {
+	w := start(t, cluster.ExternalCCM())
+	flags := &config.Config{
+		Kubeconfig:    w.Config(),
+		ClientBuilder: clientbuilder.NewDynamicClientBuilder(rest.AnonymousClientConfig(w.Config()), w.Client().CoreV1(), metav1.NamespaceSystem),
+	}
+	var given cloudprovider.Config
+	factory := func(ctx context.Context, cfg cloudprovider.Config) (cloudprovider.Interface, error) {
+		given = cfg
+		return w.Cloud().Access().Factory(ctx, cfg)
+	}
+	file := &flags.ComponentConfig.KubeCloudShared.CloudProvider.CloudConfigFile
+	*file = filepath.Join(t.TempDir(), "missing.conf")
+	w.Expect(upstream.ExportConfigured(w.ctx, factory, flags.Complete())).Error().To(MatchError(ContainSubstring("--cloud-config: open " + *file)))
+	*file = w.CloudConfig(t)
+	w.Expect(upstream.ExportConfigured(w.ctx, factory, flags.Complete())).Error().NotTo(HaveOccurred())
+
+	listSecrets := func(serviceAccount string) error {
+		client, err := given.Client(serviceAccount)
+		w.Expect(err).NotTo(HaveOccurred())
+		_, err = client.CoreV1().Secrets(metav1.NamespaceSystem).List(w.ctx, metav1.ListOptions{})
+		return err
+	}
+	w.Expect(listSecrets("")).To(Succeed())
+	w.Expect(listSecrets("route-controller")).To(Satisfy(apierrors.IsForbidden))
 }

@@ -1,7 +1,7 @@
 // Package upstream adapts between package cloudprovider and k8s.io/cloud-provider.
 //
 // [Import] and [Register] run an upstream provider under Isobar's controllers.
-// [Export] runs an Isobar provider under upstream's.
+// [Export] and [ExportConfigured] run an Isobar provider under upstream's.
 //
 // Errors keep their meaning in both directions:
 //

@@ -7,6 +7,7 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/fake/sim"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"example.com/provider/acmeapi"
 )
@@ -61,15 +62,22 @@ func (c *cloud) forward(trace sim.Trace, spec acmeapi.BalancerSpec, packet sim.P
 }
 
 func (c *cloud) Leaks(live sim.Live) (leaks []sim.Resource) {
+	balancers, nodes := sets.New[string](), sets.New[string]()
+	for _, svc := range live.Services {
+		balancers.Insert(cloudprovider.LoadBalancerName(svc))
+	}
+	for _, node := range live.Nodes {
+		nodes.Insert(node.Name)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name := range c.balancers {
-		if !slices.ContainsFunc(live.Services, func(svc *v1.Service) bool { return cloudprovider.LoadBalancerName(svc) == name }) {
+		if !balancers.Has(name) {
 			leaks = append(leaks, sim.Resource{Kind: "balancer", Name: name})
 		}
 	}
 	for destination, route := range c.routes {
-		if !slices.ContainsFunc(live.Nodes, func(node *v1.Node) bool { return node.Name == c.servers[route.ServerID].Name }) {
+		if !nodes.Has(c.servers[route.ServerID].Name) {
 			leaks = append(leaks, sim.Resource{Kind: "route", Name: destination.String()})
 		}
 	}
