@@ -14,6 +14,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/check"
+	"github.com/isobar-k8s/isobar/internal/podstate"
 )
 
 // Bindings describes the two paths by which a scheduler assigns a Pod to a Node.
@@ -43,7 +44,7 @@ func bind(ctx context.Context, env *registry.Env, call registry.Call[*corev1.Bin
 		for key, value := range binding.Annotations {
 			metav1.SetMetaDataAnnotation(&p.ObjectMeta, key, value)
 		}
-		setCondition(p, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
+		podstate.SetCondition(&p.Status, corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue})
 		return nil
 	})
 	return &metav1.Status{Status: metav1.StatusSuccess}, err

@@ -12,7 +12,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/cell"
-	"github.com/isobar-k8s/isobar/controlplane/registry/internal/podspec"
+	"github.com/isobar-k8s/isobar/internal/podstate"
 )
 
 func columns() []registry.Column[*corev1.Pod] {
@@ -28,7 +28,7 @@ func columns() []registry.Column[*corev1.Pod] {
 }
 
 func isSidecar(p *corev1.Pod, name string) bool {
-	return slices.ContainsFunc(p.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name && podspec.IsSidecar(&c) })
+	return slices.ContainsFunc(p.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name && podstate.Sidecar(&c) })
 }
 
 // lasting gives the statuses of the containers that run for the life of the Pod.
@@ -40,7 +40,7 @@ func lasting(p *corev1.Pod) []corev1.ContainerStatus {
 func readyContainers(p *corev1.Pod) string {
 	ready, total := 0, len(p.Spec.Containers)
 	for i := range p.Spec.InitContainers {
-		if podspec.IsSidecar(&p.Spec.InitContainers[i]) {
+		if podstate.Sidecar(&p.Spec.InitContainers[i]) {
 			total++
 		}
 	}
@@ -76,9 +76,9 @@ func summary(p *corev1.Pod) string {
 	switch {
 	case p.DeletionTimestamp != nil && p.Status.Reason == "NodeLost":
 		return "Unknown"
-	case p.DeletionTimestamp != nil && !isFinished(p):
+	case p.DeletionTimestamp != nil && !podstate.Finished(p):
 		return "Terminating"
-	case condition(p, corev1.PodScheduled).Reason == corev1.PodReasonSchedulingGated:
+	case podstate.Condition(&p.Status, corev1.PodScheduled).Reason == corev1.PodReasonSchedulingGated:
 		return corev1.PodReasonSchedulingGated
 	default:
 		return cmp.Or(initSummary(p), containerSummary(p), p.Status.Reason, string(p.Status.Phase))
@@ -110,7 +110,7 @@ func containerSummary(p *corev1.Pod) string {
 	switch {
 	case why != "Completed" || !serving:
 		return why
-	case holds(p, corev1.PodReady):
+	case podstate.Ready(p):
 		return "Running"
 	default:
 		return "NotReady"
@@ -141,4 +141,8 @@ func readinessGates(p *corev1.Pod) string {
 		}
 	}
 	return cell.Ratio(open, len(p.Spec.ReadinessGates))
+}
+
+func holds(p *corev1.Pod, kind corev1.PodConditionType) bool {
+	return podstate.Condition(&p.Status, kind).Status == corev1.ConditionTrue
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/fill"
+	"github.com/isobar-k8s/isobar/internal/podstate"
 )
 
 // Evictions describes the subresource that deletes a Pod if its disruption budget allows.
@@ -62,7 +63,7 @@ func evict(ctx context.Context, env *registry.Env, call registry.Call[*policyv1.
 
 // charge takes one disruption from the Pod's budget, if it has one and is serving.
 func (e eviction) charge(ctx context.Context, p *corev1.Pod) error {
-	if isFinished(p) || p.Status.Phase == corev1.PodPending || p.DeletionTimestamp != nil {
+	if podstate.Finished(p) || p.Status.Phase == corev1.PodPending || p.DeletionTimestamp != nil {
 		return nil
 	}
 	budgets, err := e.budgets.List(ctx, p.Namespace)
@@ -90,7 +91,7 @@ func spend(budget *policyv1.PodDisruptionBudget, p *corev1.Pod) error {
 	healthy := status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0
 	lenient := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow
 	switch {
-	case !holds(p, corev1.PodReady) && (healthy || lenient):
+	case !podstate.Ready(p) && (healthy || lenient):
 		return nil
 	case status.ObservedGeneration < budget.Generation:
 		return overBudget(10, "the status of PodDisruptionBudget %s is not up to date yet", budget.Name)
@@ -119,7 +120,7 @@ func overBudget(retrySeconds int, format string, args ...any) error {
 func (e eviction) remove(ctx context.Context, p *corev1.Pod) error {
 	_, err := e.pods.Mutate(ctx, p.Namespace, p.Name, dryrun.IsDryRun(e.options.DryRun), func(current *corev1.Pod) error {
 		if current.UID == p.UID {
-			setCondition(current, corev1.PodCondition{
+			podstate.SetCondition(&current.Status, corev1.PodCondition{
 				Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue,
 				Reason: "EvictionByEvictionAPI", Message: "The Pod is being evicted through the API",
 			})

@@ -20,6 +20,7 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/check"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/fill"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/podspec"
+	"github.com/isobar-k8s/isobar/internal/podstate"
 )
 
 // Pods describes the Pod kind.
@@ -108,7 +109,7 @@ func podIPs(status *corev1.PodStatus) []string {
 func prepareCreate(_ context.Context, p *corev1.Pod) {
 	p.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&p.Spec)}
 	if len(p.Spec.SchedulingGates) > 0 {
-		setCondition(p, corev1.PodCondition{
+		podstate.SetCondition(&p.Status, corev1.PodCondition{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
 			Reason: corev1.PodReasonSchedulingGated, Message: "The Pod waits for its scheduling gates to be removed",
 		})
@@ -176,41 +177,9 @@ func qosClass(spec *corev1.PodSpec) corev1.PodQOSClass {
 // chooseGracePeriod gives a Pod time to stop, unless no kubelet is running it.
 func chooseGracePeriod(p *corev1.Pod, options *metav1.DeleteOptions) bool {
 	seconds := ptr.Deref(cmp.Or(options.GracePeriodSeconds, p.Spec.TerminationGracePeriodSeconds), 0)
-	if p.Spec.NodeName == "" || isFinished(p) {
+	if p.Spec.NodeName == "" || podstate.Finished(p) {
 		seconds = 0
 	}
 	options.GracePeriodSeconds = &seconds
 	return true
-}
-
-func isFinished(p *corev1.Pod) bool {
-	return p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed
-}
-
-// condition gives the Pod's condition of a type, or an empty one.
-func condition(p *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range p.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
-}
-
-func holds(p *corev1.Pod, kind corev1.PodConditionType) bool {
-	return condition(p, kind).Status == corev1.ConditionTrue
-}
-
-func setCondition(p *corev1.Pod, next corev1.PodCondition) {
-	next.LastTransitionTime = metav1.Now()
-	for i, c := range p.Status.Conditions {
-		if c.Type == next.Type {
-			if c.Status == next.Status {
-				next.LastTransitionTime = c.LastTransitionTime
-			}
-			p.Status.Conditions[i] = next
-			return
-		}
-	}
-	p.Status.Conditions = append(p.Status.Conditions, next)
 }

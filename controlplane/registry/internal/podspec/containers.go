@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/check"
+	"github.com/isobar-k8s/isobar/internal/podstate"
 )
 
 // scope is what a container may refer to.
@@ -35,7 +36,7 @@ func (s scope) validateContainers(f check.Field) {
 		s.validateContainer(f, c)
 		// Init containers run in turn, so each has the host's ports to itself.
 		validateHostPorts(f.At("ports"), c.Ports, sets.New[string]())
-		if IsSidecar(c) {
+		if podstate.Sidecar(c) {
 			s.validateLongRunning(f, c)
 		} else {
 			forbidLongRunning(f, c, "an init container needs restartPolicy Always for this")

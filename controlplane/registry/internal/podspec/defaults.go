@@ -53,11 +53,6 @@ func Containers(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
 	}
 }
 
-// IsSidecar says whether an init container keeps running beside the regular ones.
-func IsSidecar(c *corev1.Container) bool {
-	return c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
-}
-
 // RoundUp rounds quantities up to thousandths, the finest unit that the API keeps.
 func RoundUp(lists ...corev1.ResourceList) {
 	for _, list := range lists {
