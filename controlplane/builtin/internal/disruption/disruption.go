@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/owned"
+	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/selection"
 	"github.com/isobar-k8s/isobar/internal/component"
 	"github.com/isobar-k8s/isobar/internal/loop"
 	"github.com/isobar-k8s/isobar/internal/podstate"
@@ -32,9 +33,12 @@ type budget = policyv1.PodDisruptionBudget
 
 type controller struct {
 	*loop.Queue[cache.ObjectName]
-	env      component.Env
-	budgets  *component.Cache[*budget]
-	selected func(namespace string, labels map[string]string) []*v1.Pod
+	env       component.Env
+	budgets   *component.Cache[*budget]
+	selected  func(namespace string, selector labels.Selector) []*v1.Pod
+	selectors *selection.Selectors
+	podsOf    func(owner metav1.Object) []*v1.Pod
+	setsOf    func(owner metav1.Object) []*appsv1.ReplicaSet
 	// scales has a look-up for each kind of owner whose replicas are known.
 	scales map[string]func(namespace, name string) (metav1.Object, int32)
 	// evicting measures how long a budget's admitted evictions have stood still.
@@ -43,12 +47,17 @@ type controller struct {
 
 // New returns the controller of PodDisruptionBudgets.
 func New(env component.Env) loop.Controller {
-	pods, apps := env.Pods(), env.Informers.Apps().V1()
+	apps := env.Informers.Apps().V1()
+	pods, sets := env.Pods(), component.NewCache(apps.ReplicaSets().TypedInformer())
 	c := &controller{
 		env: env, budgets: component.NewCache(env.Informers.Policy().V1().PodDisruptionBudgets().TypedInformer()),
-		selected: component.PodsByLabels(pods), evicting: component.NewStopwatch[types.UID](env.Clock),
+		evicting: component.NewStopwatch[types.UID](env.Clock),
+		podsOf:   owned.ByController(pods), setsOf: owned.ByController(sets),
 	}
 	c.Queue = component.NewQueue(env, "disruption", c.sync)
+	c.selectors = selection.Follow(c.budgets, selectorOf, c.Add)
+	c.selected = c.selectors.Pods(pods)
+	pods.OnEach(func(pod *v1.Pod) { c.selectors.Each(pod, c.Add) })
 	c.scales = map[string]func(namespace, name string) (metav1.Object, int32){
 		"Deployment":  scaleOf(c, apps.Deployments().TypedInformer(), func(o *appsv1.Deployment) *int32 { return o.Spec.Replicas }),
 		"ReplicaSet":  scaleOf(c, apps.ReplicaSets().TypedInformer(), func(o *appsv1.ReplicaSet) *int32 { return o.Spec.Replicas }),
@@ -56,15 +65,20 @@ func New(env component.Env) loop.Controller {
 		"ReplicationController": scaleOf(c, env.Informers.Core().V1().ReplicationControllers().TypedInformer(),
 			func(o *v1.ReplicationController) *int32 { return o.Spec.Replicas }),
 	}
-	c.budgets.Feed(c.Add)
-	pods.OnEach(func(pod *v1.Pod) {
-		for _, b := range c.budgets.In(pod.Namespace) {
-			if component.Selector(b.Spec.Selector).Matches(labels.Set(pod.Labels)) {
-				c.Add(cache.MetaObjectToName(b))
-			}
-		}
-	})
 	return c
+}
+
+func selectorOf(b *budget) labels.Selector { return component.Selector(b.Spec.Selector) }
+
+// addBudgetsOf syncs the budgets of an owner's Pods.
+func (c *controller) addBudgetsOf(owner metav1.Object) {
+	pods := c.podsOf(owner)
+	for _, set := range c.setsOf(owner) {
+		pods = append(pods, c.podsOf(set)...)
+	}
+	for _, pod := range pods {
+		c.selectors.Each(pod, c.Add)
+	}
 }
 
 func scaleOf[T component.Object](c *controller, informer cache.TypedSharedIndexInformer[T], replicas func(T) *int32) func(string, string) (metav1.Object, int32) {
@@ -72,9 +86,7 @@ func scaleOf[T component.Object](c *controller, informer cache.TypedSharedIndexI
 	view := component.NewCache(informer)
 	view.OnChange(func(old, now T) {
 		if now != none && (old == none || !ptr.Equal(replicas(old), replicas(now))) {
-			for _, b := range c.budgets.In(now.GetNamespace()) {
-				c.Add(cache.MetaObjectToName(b))
-			}
+			c.addBudgetsOf(now)
 		}
 	})
 	return func(namespace, name string) (metav1.Object, int32) {
@@ -91,10 +103,7 @@ func (c *controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return nil
 	}
 	b := old.DeepCopy()
-	selector := component.Selector(b.Spec.Selector)
-	pods := podstate.Where(c.selected(b.Namespace, ptr.Deref(b.Spec.Selector, metav1.LabelSelector{}).MatchLabels), func(pod *v1.Pod) bool {
-		return selector.Matches(labels.Set(pod.Labels))
-	})
+	pods := c.selected(b.Namespace, selectorOf(b))
 	status := &b.Status
 	status.ObservedGeneration, status.DisruptedPods = b.Generation, c.pendingEvictions(b, pods)
 	status.CurrentHealthy = podstate.Count(pods, func(pod *v1.Pod) bool {

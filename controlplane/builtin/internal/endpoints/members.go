@@ -11,10 +11,12 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/cache"
 	netutils "k8s.io/utils/net"
 
+	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/selection"
 	"github.com/isobar-k8s/isobar/internal/component"
 	"github.com/isobar-k8s/isobar/internal/loop"
 	"github.com/isobar-k8s/isobar/internal/podstate"
@@ -25,23 +27,26 @@ type source struct {
 	*loop.Queue[cache.ObjectName]
 	env      component.Env
 	services *component.Cache[*v1.Service]
-	selected func(namespace string, selector map[string]string) []*v1.Pod
+	selected func(namespace string, selector labels.Selector) []*v1.Pod
 }
 
 func newSource(env component.Env, name string, sync func(context.Context, cache.ObjectName) error) source {
-	pods := env.Pods()
-	s := source{Queue: component.NewQueue(env, name, sync), env: env, services: env.Services(), selected: component.PodsByLabels(pods)}
-	s.services.Feed(s.Add)
-	servicesOf := component.ServicesByPod(s.services)
+	s, pods := source{Queue: component.NewQueue(env, name, sync), env: env, services: env.Services()}, env.Pods()
+	selectors := selection.Follow(s.services, selectorOf, s.Add)
+	s.selected = selectors.Pods(pods)
 	pods.OnEach(func(pod *v1.Pod) {
-		if pod.Status.PodIP == "" {
-			return
-		}
-		for _, svc := range servicesOf(pod) {
-			s.Add(cache.MetaObjectToName(svc))
+		if pod.Status.PodIP != "" {
+			selectors.Each(pod, s.Add)
 		}
 	})
 	return s
+}
+
+func selectorOf(svc *v1.Service) labels.Selector {
+	if !selects(svc) {
+		return labels.Nothing()
+	}
+	return labels.ValidatedSetSelector(svc.Spec.Selector)
 }
 
 func selects(svc *v1.Service) bool {
@@ -56,7 +61,7 @@ type cohort struct {
 
 // cohorts lists a Service's Pods that have an address of the family.
 func (s source) cohorts(svc *v1.Service, family v1.IPFamily) []*cohort {
-	pods := s.selected(svc.Namespace, svc.Spec.Selector)
+	pods := s.selected(svc.Namespace, selectorOf(svc))
 	slices.SortFunc(pods, func(a, b *v1.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	byPorts := map[string]*cohort{}
 	for _, pod := range pods {
@@ -131,9 +136,9 @@ func targetPort(port *v1.ServicePort, pod *v1.Pod) int32 {
 
 // listLabels gives the labels of a Service's lists.
 func listLabels(svc *v1.Service, managerKey, manager string) map[string]string {
-	labels := component.With(svc.Labels, managerKey, manager)
+	set := component.With(svc.Labels, managerKey, manager)
 	if svc.Spec.ClusterIP == v1.ClusterIPNone {
-		labels[v1.IsHeadlessService] = ""
+		set[v1.IsHeadlessService] = ""
 	}
-	return labels
+	return set
 }

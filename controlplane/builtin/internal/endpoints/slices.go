@@ -55,8 +55,8 @@ func (c *sliceController) sync(ctx context.Context, name cache.ObjectName) error
 	})
 	slices.SortFunc(existing, owned.OldestFirst)
 	var wanted []*slice
-	for _, family := range svc.Spec.IPFamilies {
-		if selects(svc) {
+	if selects(svc) {
+		for _, family := range svc.Spec.IPFamilies {
 			wanted = append(wanted, c.layOut(svc, family, existing)...)
 		}
 	}

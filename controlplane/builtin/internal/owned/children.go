@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/isobar-k8s/isobar/internal/component"
 )
@@ -54,11 +53,7 @@ func (c *Children[O, T]) offerOrphan(old, now T) {
 	if old != none && metav1.GetControllerOfNoCopy(old) == nil && labels.Equals(old.GetLabels(), now.GetLabels()) {
 		return
 	}
-	for _, owner := range c.controller.Owners.In(now.GetNamespace()) {
-		if c.controller.kind.Selector(owner).Matches(labels.Set(now.GetLabels())) {
-			c.controller.Add(cache.MetaObjectToName(owner))
-		}
-	}
+	c.controller.selectors.Each(now, c.controller.Add)
 }
 
 // ByController gives a function that finds the objects that an owner controls.

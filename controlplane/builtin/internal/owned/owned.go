@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/selection"
 	"github.com/isobar-k8s/isobar/internal/component"
 	"github.com/isobar-k8s/isobar/internal/loop"
 )
@@ -49,8 +50,9 @@ type Kind[O component.Object] struct {
 type Controller[O component.Object] struct {
 	*loop.Queue[cache.ObjectName]
 	component.Env
-	Owners *component.Cache[O]
-	kind   Kind[O]
+	Owners    *component.Cache[O]
+	kind      Kind[O]
+	selectors *selection.Selectors
 }
 
 // NewController calls sync for an owner whenever it or a child has changed.
@@ -62,7 +64,7 @@ func NewController[O component.Object](env component.Env, kind Kind[O], sync fun
 		}
 		return nil
 	})
-	c.Owners.Feed(c.Add)
+	c.selectors = selection.Follow(c.Owners, kind.Selector, c.Add)
 	return c
 }
 
