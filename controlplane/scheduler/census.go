@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/isobar-k8s/isobar/internal/component"
 )
@@ -93,21 +94,21 @@ func tally[K comparable](counts map[K]int, key K, sign int) {
 // it up to date for as long as the group has members.
 type censuses struct {
 	namespaces *component.Cache[*v1.Namespace]
-	pods       map[label]map[*resident]struct{}
+	pods       map[label]sets.Set[*resident]
 	byKey      map[string]*census
 	// byLabel files each census under one label that all its members have.
-	byLabel map[label]map[*census]struct{}
+	byLabel map[label]sets.Set[*census]
 }
 
 func newCensuses(namespaces *component.Cache[*v1.Namespace]) *censuses {
-	c := &censuses{namespaces: namespaces, pods: map[label]map[*resident]struct{}{}}
+	c := &censuses{namespaces: namespaces, pods: map[label]sets.Set[*resident]{}}
 	c.reset()
 	return c
 }
 
 // reset forgets the counts, which a change of Node or Namespace labels spoils.
 func (c *censuses) reset() {
-	c.byKey, c.byLabel = map[string]*census{}, map[label]map[*census]struct{}{}
+	c.byKey, c.byLabel = map[string]*census{}, map[label]sets.Set[*census]{}
 }
 
 func (c *censuses) of(g group) *census {
@@ -158,30 +159,28 @@ func (c *censuses) count(pod *resident, sign int) {
 }
 
 func (c *censuses) admits(g group, pod *v1.Pod) bool {
-	if (pod.DeletionTimestamp != nil && !g.withTerminating) || !g.selector.Matches(labels.Set(pod.Labels)) {
-		return false
-	}
-	if slices.Contains(g.namespaces, pod.Namespace) {
-		return true
-	}
-	if g.namespaceSelector == nil {
-		return false
+	return (pod.DeletionTimestamp == nil || g.withTerminating) && c.covers(g, pod.Namespace) && g.selector.Matches(labels.Set(pod.Labels))
+}
+
+func (c *censuses) covers(g group, namespace string) bool {
+	if listed := slices.Contains(g.namespaces, namespace); listed || g.namespaceSelector == nil {
+		return listed
 	}
 	var namespaceLabels labels.Set
-	if namespace, found := c.namespaces.Get("", pod.Namespace); found {
-		namespaceLabels = namespace.Labels
+	if ns, found := c.namespaces.Get("", namespace); found {
+		namespaceLabels = ns.Labels
 	}
 	return g.namespaceSelector.Matches(namespaceLabels)
 }
 
 // file adds an item to an index, or takes it out if sign is negative.
-func file[T comparable](index map[label]map[T]struct{}, l label, item T, sign int) {
+func file[K, T comparable](index map[K]sets.Set[T], key K, item T, sign int) {
 	if sign > 0 {
-		if index[l] == nil {
-			index[l] = map[T]struct{}{}
+		if index[key] == nil {
+			index[key] = sets.New[T]()
 		}
-		index[l][item] = struct{}{}
-	} else if delete(index[l], item); len(index[l]) == 0 {
-		delete(index, l)
+		index[key].Insert(item)
+	} else if delete(index[key], item); len(index[key]) == 0 {
+		delete(index, key)
 	}
 }

@@ -49,6 +49,8 @@ type resident struct {
 	ports                  []v1.ContainerPort
 	disks                  []disk
 	affinity, antiAffinity []podTerm
+	// awaitsVolumes is true while the Pod only holds its place on the Node.
+	awaitsVolumes bool
 }
 
 func newCluster(env Env) *cluster {
@@ -90,6 +92,14 @@ func (c *cluster) node(name string) *node {
 		c.byName[name] = &node{name: name, holders: map[*resident]struct{}{}}
 	}
 	return c.byName[name]
+}
+
+// existing gives the Node of that name, or nil.
+func (c *cluster) existing(name string) *node {
+	if n := c.byName[name]; n != nil && n.object != nil {
+		return n
+	}
+	return nil
 }
 
 func (c *cluster) setNode(object *v1.Node) {

@@ -67,7 +67,8 @@ func newPlacer(c *cluster, policy Policy) (*placer, error) {
 }
 
 // choose gives the best Node for a Pod, or an error that says why none fits.
-func (p *placer) choose(pod *resident) (*node, error) {
+// If the Pod has held a place, that Node is the best for as long as it fits.
+func (p *placer) choose(pod *resident, held string) (*node, error) {
 	if len(p.cluster.nodes) == 0 {
 		return nil, errors.New("the cluster has no Nodes")
 	}
@@ -76,6 +77,9 @@ func (p *placer) choose(pod *resident) (*node, error) {
 		if t := prepare(p.cluster, pod); t != nil {
 			tests = append(tests, t)
 		}
+	}
+	if n := p.cluster.existing(held); n != nil && refusal(n, tests) == "" {
+		return n, nil
 	}
 	if refusals := p.search(p.candidates(pod), tests); len(p.fitting) == 0 {
 		return nil, p.unschedulable(refusals)
@@ -94,7 +98,7 @@ func (p *placer) choose(pod *resident) (*node, error) {
 
 // candidates gives all Nodes, but only the one that a DaemonSet's Pod names.
 func (p *placer) candidates(pod *resident) []*node {
-	if n := p.cluster.byName[podstate.Destination(pod.Pod)]; n != nil && n.object != nil {
+	if n := p.cluster.existing(podstate.Destination(pod.Pod)); n != nil {
 		return []*node{n}
 	}
 	return p.cluster.nodes

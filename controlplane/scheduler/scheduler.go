@@ -7,16 +7,13 @@ package scheduler
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -43,38 +40,23 @@ type Scheduler struct {
 	mu      sync.Mutex
 	cluster *cluster
 	placer  *placer
-	// waiting holds the Pods that fit nowhere. Those marked true have rules
-	// about other Pods, so that any new placement may help them.
-	waiting map[cache.ObjectName]bool
+	waiting *waitlist
 }
 
 // New returns a scheduler that follows the policy.
 func New(env Env, policy Policy) (*Scheduler, error) {
-	s := &Scheduler{env: env, cluster: newCluster(env), waiting: map[cache.ObjectName]bool{}}
+	s := &Scheduler{env: env, cluster: newCluster(env)}
 	var err error
 	if s.placer, err = newPlacer(s.cluster, policy); err != nil {
 		return nil, fmt.Errorf("scheduler policy: %w", err)
 	}
 	s.queue = component.NewQueue(env, Name, s.sync)
+	s.waiting = newWaitlist(s.queue.Add)
 	s.informer = coreinformers.NewTypedFilteredPodInformer(env.Client, metav1.NamespaceAll, 0, nil, func(opts *metav1.ListOptions) {
 		opts.FieldSelector = fields.OneTermEqualSelector("spec.nodeName", "").String()
 	})
 	s.unbound = component.NewCache(s.informer)
-	s.unbound.OnChange(s.unboundChanged)
-	s.synced = []cache.DoneChecker{env.Nodes().OnChange(s.nodeChanged), env.Pods().OnChange(s.podChanged)}
-	s.cluster.namespaces.OnChange(func(old, now *v1.Namespace) {
-		if old != nil && now != nil && !maps.Equal(old.Labels, now.Labels) {
-			s.change(s.cluster.censuses.reset)
-		}
-	})
-	env.Services().OnChange(func(old, now *v1.Service) {
-		if old != nil && (now == nil || !maps.Equal(old.Spec.Selector, now.Spec.Selector)) {
-			s.change(nil)
-		}
-	})
-	s.cluster.claims.OnChange(func(_, _ *v1.PersistentVolumeClaim) { s.change(nil) })
-	s.cluster.volumes.OnChange(func(_, _ *v1.PersistentVolume) { s.change(nil) })
-	s.cluster.classes.OnChange(func(_, _ *storagev1.StorageClass) { s.change(nil) })
+	s.follow()
 	return s, nil
 }
 
@@ -90,110 +72,68 @@ func (s *Scheduler) Run(ctx context.Context) {
 // Idle reports that no Pod is queued or being bound.
 func (s *Scheduler) Idle() bool { return s.informer.HasSynced() && s.queue.Idle() }
 
-func (s *Scheduler) unboundChanged(old, now *v1.Pod) {
-	switch {
-	case now == nil:
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.waiting, cache.MetaObjectToName(old))
-	case old == nil, !maps.Equal(old.Labels, now.Labels), !equality.Semantic.DeepEqual(&old.Spec, &now.Spec):
-		s.queue.Add(cache.MetaObjectToName(now))
-	}
-}
-
-func (s *Scheduler) nodeChanged(old, now *v1.Node) {
-	switch {
-	case now == nil:
-		s.change(func() { s.cluster.removeNode(old.Name) })
-	case old == nil, !maps.Equal(old.Labels, now.Labels), old.Spec.Unschedulable != now.Spec.Unschedulable,
-		!equality.Semantic.DeepEqual(old.Spec.Taints, now.Spec.Taints),
-		!equality.Semantic.DeepEqual(old.Status.Allocatable, now.Status.Allocatable):
-		s.change(func() { s.cluster.setNode(now) })
-	}
-}
-
-func (s *Scheduler) podChanged(old, now *v1.Pod) {
-	switch {
-	case now == nil:
-		s.change(func() { s.cluster.remove(old.UID) })
-	case now.Spec.NodeName == "":
-	case podstate.Finished(now):
-		s.change(func() { s.cluster.remove(now.UID) })
-	case old == nil || old.Spec.NodeName == "":
-		s.confirm(now)
-	case old.Generation != now.Generation, !maps.Equal(old.Labels, now.Labels), podstate.Active(old) != podstate.Active(now):
-		s.change(func() { s.cluster.add(newResident(now), now.Spec.NodeName) })
-	}
-}
-
-// confirm records a binding, which may be ours or another scheduler's.
-func (s *Scheduler) confirm(pod *v1.Pod) {
-	bound := newResident(pod)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	assumed := s.cluster.residents[pod.UID]
-	s.cluster.add(bound, pod.Spec.NodeName)
-	s.retry(assumed != nil && assumed.node != bound.node)
-}
-
-// change applies an update, if any, and tries all waiting Pods again.
-func (s *Scheduler) change(update func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if update != nil {
-		update()
-	}
-	s.retry(true)
-}
-
-func (s *Scheduler) retry(all bool) {
-	for name, sociable := range s.waiting {
-		if all || sociable {
-			delete(s.waiting, name)
-			s.queue.Add(name)
-		}
-	}
-}
-
 func (s *Scheduler) sync(ctx context.Context, name cache.ObjectName) error {
-	pod, found := s.unbound.Get(name.Namespace, name.Name)
-	if !found || pod.Spec.SchedulerName != v1.DefaultSchedulerName || !podstate.Active(pod) || len(pod.Spec.SchedulingGates) > 0 {
+	switch d := s.place(name); {
+	case d.pod == nil:
 		return nil
+	case d.refusal != nil:
+		return s.explain(ctx, d.pod.Pod, d.refusal.Error())
+	case d.pod.awaitsVolumes:
+		return s.selectNode(ctx, d.unboundClaims, d.nodeName)
+	default:
+		return s.bind(ctx, d.pod, d.nodeName)
 	}
-	newcomer := newResident(pod)
-	nodeName, unboundClaims, err := s.place(newcomer)
-	switch {
-	case errors.Is(err, errPlaced):
-		return nil
-	case err != nil:
-		return s.explain(ctx, pod, err.Error())
-	case len(unboundClaims) > 0:
-		return s.selectNode(ctx, unboundClaims, nodeName)
-	}
-	return s.bind(ctx, newcomer, nodeName)
 }
 
-var errPlaced = errors.New("the Pod has a Node")
+// decision says where a Pod goes, or why it fits nowhere.
+type decision struct {
+	// pod is nil if there is nothing to do.
+	pod           *resident
+	nodeName      string
+	refusal       error
+	unboundClaims []*v1.PersistentVolumeClaim
+}
 
 // place picks a Node and assumes that the Pod runs there, so that the next Pod
-// need not wait for the binding. A Pod whose claims have been waiting for this
-// choice is not placed yet, but waits for their volumes.
-func (s *Scheduler) place(pod *resident) (nodeName string, unboundClaims []*v1.PersistentVolumeClaim, err error) {
+// need not wait for the binding, nor for this one's volumes.
+func (s *Scheduler) place(name cache.ObjectName) decision {
+	// The Pod is read under the lock, so that its deletion is handled after it is placed.
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	pod, found := s.unbound.Get(name.Namespace, name.Name)
+	if !found || pod.Spec.SchedulerName != v1.DefaultSchedulerName || !podstate.Active(pod) || len(pod.Spec.SchedulingGates) > 0 {
+		return decision{}
+	}
+	held := s.vacate(pod.UID)
 	if s.cluster.residents[pod.UID] != nil {
-		return "", nil, errPlaced
+		return decision{}
 	}
-	chosen, err := s.placer.choose(pod)
-	if err == nil {
-		nodeName, unboundClaims = chosen.name, s.cluster.claimsAwaitingNode(pod.Pod)
+	// The claims are read before the filters see them, so that none is taken for
+	// bound unchecked, and a write to one that has changed since is refused.
+	d := decision{pod: newResident(pod), unboundClaims: s.cluster.unboundClaims(pod)}
+	chosen, err := s.placer.choose(d.pod, held)
+	if d.refusal = err; err == nil {
+		d.nodeName, d.pod.awaitsVolumes = chosen.name, len(d.unboundClaims) > 0
+		s.cluster.add(d.pod, d.nodeName)
 	}
-	if err != nil || len(unboundClaims) > 0 {
-		s.waiting[cache.MetaObjectToName(pod)] = len(pod.affinity) > 0 || len(pod.Spec.TopologySpreadConstraints) > 0
-		return nodeName, unboundClaims, err
+	if held != "" && held != d.nodeName {
+		s.waiting.tell(news{topic: aboutRoom})
 	}
-	s.cluster.add(pod, nodeName)
-	return nodeName, nil, nil
+	if err != nil || d.pod.awaitsVolumes {
+		s.waiting.add(d.pod)
+	}
+	return d
+}
+
+// vacate frees the place that a Pod holds while it waits for volumes, and gives
+// the name of that Node, or "".
+func (s *Scheduler) vacate(uid types.UID) string {
+	pod := s.cluster.residents[uid]
+	if pod == nil || !pod.awaitsVolumes {
+		return ""
+	}
+	s.cluster.remove(uid)
+	return pod.node.name
 }
 
 func (s *Scheduler) bind(ctx context.Context, pod *resident, nodeName string) error {

@@ -45,13 +45,23 @@ func (c *cluster) reachesClaim(namespace, name string) test {
 	if !waits {
 		return refuseAll("is not bound yet")
 	}
-	if class.Provisioner != volume.NotSupportedProvisioner {
-		return func(n *node) string { return unless(provisionsFor(class, n), why) }
+	served := c.servedNodes(claim, class)
+	// A Node that has been chosen for the claim stays so while it can have a volume.
+	if selected := c.existing(claim.Annotations[volume.AnnSelectedNode]); selected != nil && served(selected) {
+		return func(n *node) string { return unless(n == selected, why) }
 	}
-	volumes := c.volumes.All()
-	return func(n *node) string {
+	return func(n *node) string { return unless(served(n), why) }
+}
+
+// servedNodes gives the test of whether a claim can get a volume on a Node.
+func (c *cluster) servedNodes(claim *v1.PersistentVolumeClaim, class *storagev1.StorageClass) func(*node) bool {
+	if class.Provisioner != volume.NotSupportedProvisioner {
+		return func(n *node) bool { return provisionsFor(class, n) }
+	}
+	volumes := slices.DeleteFunc(c.volumes.All(), func(pv *v1.PersistentVolume) bool { return !volume.CheckAccessModes(claim, pv) })
+	return func(n *node) bool {
 		match, _ := volume.FindMatchingVolume(claim, volumes, n.object, nil, true, true) // A malformed selector matches none.
-		return unless(match != nil, why)
+		return match != nil
 	}
 }
 
@@ -63,14 +73,14 @@ func provisionsFor(class *storagev1.StorageClass, n *node) bool {
 	})
 }
 
-// awaitsNode reports whether the claim gets no volume until a Node is chosen.
+// awaitsNode reports whether a pending claim's volume follows from a choice of Node.
 func (c *cluster) awaitsNode(claim *v1.PersistentVolumeClaim) (*storagev1.StorageClass, bool) {
 	class, found := c.classes.Get("", volume.GetPersistentVolumeClaimClass(claim))
-	return class, found && claim.Spec.VolumeName == "" && claim.Annotations[volume.AnnSelectedNode] == "" &&
-		ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+	return class, found && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer &&
+		claim.Status.Phase == v1.ClaimPending && (claim.Spec.VolumeName == "" || claim.Annotations[volume.AnnSelectedNode] != "")
 }
 
-func (c *cluster) claimsAwaitingNode(pod *v1.Pod) []*v1.PersistentVolumeClaim {
+func (c *cluster) unboundClaims(pod *v1.Pod) []*v1.PersistentVolumeClaim {
 	var unbound []*v1.PersistentVolumeClaim
 	for _, name := range podstate.Claims(pod) {
 		if claim, found := c.claims.Get(pod.Namespace, name); found && claim.Status.Phase != v1.ClaimBound {
@@ -84,7 +94,7 @@ func (c *cluster) claimsAwaitingNode(pod *v1.Pod) []*v1.PersistentVolumeClaim {
 // second meets a conflict, and then follows the first.
 func (s *Scheduler) selectNode(ctx context.Context, claims []*v1.PersistentVolumeClaim, nodeName string) error {
 	for _, claim := range claims {
-		if claim.Annotations[volume.AnnSelectedNode] != "" {
+		if claim.Annotations[volume.AnnSelectedNode] == nodeName {
 			continue
 		}
 		claim = claim.DeepCopy()
