@@ -13,12 +13,12 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/deployment"
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/disruption"
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/endpoints"
+	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/fixtures"
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/gc"
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/job"
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/namespace"
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/nodelifecycle"
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/replicas"
-	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/serviceaccount"
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/statefulset"
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/volumes"
 	"github.com/isobar-k8s/isobar/internal/component"
@@ -48,7 +48,8 @@ func catalog(hints *Hints) map[string]constructor {
 		"nodelifecycle":         infallible(nodelifecycle.New),
 		"replicaset":            infallible(replicas.NewReplicaSets),
 		"replicationcontroller": infallible(replicas.NewReplicationControllers),
-		"serviceaccount":        infallible(serviceaccount.New),
+		"rootca":                fixtures.NewRootCA,
+		"serviceaccount":        infallible(fixtures.NewServiceAccounts),
 		"statefulset":           infallible(statefulset.New),
 		"volumes":               infallible(volumes.New),
 	}
