@@ -25,6 +25,15 @@ func claimSpec() v1.PersistentVolumeClaimSpec {
 	}
 }
 
+// zonalClass makes a default class whose volumes wait for their first Pod.
+func zonalClass() {
+	create(c.Client().StorageV1().StorageClasses(), &storagev1.StorageClass{
+		ObjectMeta:  metav1.ObjectMeta{Name: "zonal", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}},
+		Provisioner: "example.com/disks", VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+	})
+	settle()
+}
+
 var _ = Describe("A Deployment", func() {
 	BeforeEach(func() { start() })
 
@@ -96,16 +105,22 @@ var _ = Describe("A DaemonSet", func() {
 		stays(versions("agent"), counts{"v2": 4})
 		Expect(get(apps.DaemonSets(ns), "agent")()).To(HaveField("Status.UpdatedNumberScheduled", BeEquivalentTo(4)))
 	})
+
+	It("starts a Node's new Pod only when the old one has stopped", func() {
+		start()
+		create(apps.DaemonSets(ns), &appsv1.DaemonSet{ObjectMeta: named("agent"), Spec: appsv1.DaemonSetSpec{Selector: selector("agent"), Template: template("agent", "stop=25s")}})
+		stays(versions("agent"), counts{"v1": 3})
+		patch(apps.DaemonSets(ns), "agent", release("v2", ""))
+		stays(versions("agent"), counts{"v1": 2, "v1 terminating": 1})
+		hurry()
+		stays(versions("agent"), counts{"v2": 3})
+	})
 })
 
 var _ = Describe("A StatefulSet", func() {
 	It("starts in order with a volume each, honours its partition, and follows its retention policy", func() {
 		start()
-		create(c.Client().StorageV1().StorageClasses(), &storagev1.StorageClass{
-			ObjectMeta:  metav1.ObjectMeta{Name: "zonal", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}},
-			Provisioner: "example.com/disks", VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
-		})
-		settle()
+		zonalClass()
 		create(apps.StatefulSets(ns), &appsv1.StatefulSet{ObjectMeta: named("db"), Spec: appsv1.StatefulSetSpec{
 			Replicas: new(int32(3)), Selector: selector("db"), Template: template("db", "slow=10m"),
 			VolumeClaimTemplates:                 []v1.PersistentVolumeClaim{{ObjectMeta: named("data"), Spec: claimSpec()}},
@@ -188,6 +203,37 @@ var _ = Describe("A Job", func() {
 		Entry("on failed Pods", "failing", v1.RestartPolicyNever, batchv1.JobSpec{BackoffLimit: new(int32(2))}, "BackoffLimitExceeded", 3),
 		Entry("on restarts", "failing", v1.RestartPolicyOnFailure, batchv1.JobSpec{BackoffLimit: new(int32(2))}, "BackoffLimitExceeded", 1),
 		Entry("at its deadline", "run=1000h", v1.RestartPolicyNever, batchv1.JobSpec{ActiveDeadlineSeconds: new(int64(90))}, "DeadlineExceeded", 1))
+
+	DescribeTable("ends at its deadline though its Pod never found a Node", func(policy batchv1.PodReplacementPolicy) {
+		spec := batchv1.JobSpec{ActiveDeadlineSeconds: new(int64(90)), PodReplacementPolicy: &policy, Template: template("task", "")}
+		spec.Template.Spec.RestartPolicy, spec.Template.Spec.NodeSelector = v1.RestartPolicyNever, map[string]string{"no": "where"}
+		create(jobs, &batchv1.Job{ObjectMeta: named("task"), Spec: spec})
+		Eventually(podsOf("task")).ShouldNot(BeEmpty())
+		hurry()
+		Eventually(get(jobs, "task")).Should(end(batchv1.JobFailed, "DeadlineExceeded"))
+		Eventually(podsOf("task")).Should(BeEmpty())
+	}, Entry(nil, batchv1.TerminatingOrFailed), Entry(nil, batchv1.Failed))
+
+	DescribeTable("replaces a Pod that is stuck on a stopped Node as its policy says", func(policy batchv1.PodReplacementPolicy, want counts) {
+		run("run=100000h", v1.RestartPolicyNever, batchv1.JobSpec{
+			PodReplacementPolicy: &policy, CompletionMode: new(batchv1.IndexedCompletion), Completions: new(int32(1)),
+		})
+		stays(versions("task"), counts{"v1": 1})
+		c.StopInstance(GinkgoT(), podsOf("task")()[0].Spec.NodeName)
+		hurry()
+		stays(versions("task"), want)
+	},
+		Entry(nil, batchv1.TerminatingOrFailed, counts{"v1 terminating": 1, "v1": 1}),
+		Entry(nil, batchv1.Failed, counts{"v1 terminating": 1}))
+
+	It("stops exactly the indexes that it is scaled down by", func() {
+		run("run=10m", v1.RestartPolicyNever, batchv1.JobSpec{
+			CompletionMode: new(batchv1.IndexedCompletion), Completions: new(int32(12)), Parallelism: new(int32(12)),
+		})
+		stays(versions("task"), counts{"v1": 12})
+		patch(jobs, "task", `{"spec":{"completions":3,"parallelism":3}}`)
+		stays(tally("task", func(pod *v1.Pod) string { return pod.Spec.Hostname }), counts{"task-0": 1, "task-1": 1, "task-2": 1})
+	})
 
 	It("stops its Pods without blame when suspended, and goes after its time to live", func() {
 		run("run=10m", v1.RestartPolicyNever, batchv1.JobSpec{BackoffLimit: new(int32(0)), TTLSecondsAfterFinished: new(int32(60))})

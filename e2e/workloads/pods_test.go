@@ -70,6 +70,19 @@ var _ = Describe("The Pods of a lost Node", func() {
 		c.TerminateInstance(GinkgoT(), node)
 		stays(versions("web"), counts{"v1": 3})
 	})
+
+	It("are told why they are evicted, and go once the Node is out of service", func() {
+		start()
+		runPod("web", "")
+		stays(versions("web"), counts{"v1": 1})
+		node := podsOf("web")()[0].Spec.NodeName
+		c.StopInstance(GinkgoT(), node)
+		hurry()
+		stays(versions("web"), counts{"v1 terminating": 1})
+		Expect(get(core.Pods(ns), "web")()).To(haveReason("DeletionByTaintManager"))
+		patch(core.Nodes(), node, `{"spec":{"taints":[{"key":"node.kubernetes.io/out-of-service","effect":"NoExecute"}]}}`)
+		stays(versions("web"), counts{})
+	})
 })
 
 var _ = Describe("A Service", func() {
@@ -86,6 +99,19 @@ var _ = Describe("A Service", func() {
 		Expect(core.Services(ns).Delete(ctx, "web", metav1.DeleteOptions{})).To(Succeed())
 		Eventually(slices).Should(BeEmpty())
 		Eventually(gone(core.Endpoints(ns), "web")).Should(BeTrue())
+	})
+})
+
+var _ = Describe("A new Namespace", func() {
+	It("gets a ServiceAccount and the server's certificate authority, again if they are deleted", func() {
+		start()
+		create(core.Namespaces(), &v1.Namespace{ObjectMeta: named("team")})
+		for range 2 {
+			Eventually(get(core.ConfigMaps("team"), "kube-root-ca.crt")).Should(HaveField("Data", HaveKeyWithValue("ca.crt", string(c.Config().CAData))))
+			Eventually(gone(core.ServiceAccounts("team"), "default")).Should(BeFalse())
+			Expect(core.ConfigMaps("team").Delete(ctx, "kube-root-ca.crt", metav1.DeleteOptions{})).To(Succeed())
+			Expect(core.ServiceAccounts("team").Delete(ctx, "default", metav1.DeleteOptions{})).To(Succeed())
+		}
 	})
 })
 

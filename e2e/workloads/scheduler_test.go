@@ -7,8 +7,10 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/volume"
 	"sigs.k8s.io/yaml"
 
 	"github.com/isobar-k8s/isobar/fake/cluster"
@@ -24,6 +26,16 @@ func with(spec string) func(*appsv1.DeploymentSpec) {
 
 func term(kind, name, topologyKey string) string {
 	return fmt.Sprintf("affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {app: %s}}, topologyKey: %s}]}}", kind, name, topologyKey)
+}
+
+// parallelSet gives a StatefulSet of three Pods with claims, and merges YAML into their spec.
+func parallelSet(spec string) *appsv1.StatefulSet {
+	set := &appsv1.StatefulSet{ObjectMeta: named("db"), Spec: appsv1.StatefulSetSpec{
+		Replicas: new(int32(3)), Selector: selector("db"), Template: template("db", ""), PodManagementPolicy: appsv1.ParallelPodManagement,
+		VolumeClaimTemplates: []v1.PersistentVolumeClaim{{ObjectMeta: named("data"), Spec: claimSpec()}},
+	}}
+	Expect(yaml.UnmarshalStrict([]byte(spec), &set.Spec.Template.Spec)).To(Succeed())
+	return set
 }
 
 func unbound(name string) func() []v1.Pod {
@@ -83,6 +95,58 @@ var _ = Describe("The scheduler", func() {
 - {maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}`))
 		stays(versions("web"), counts{"v1": 9})
 		Expect(spread("web", v1.LabelTopologyZone)()).To(ConsistOf(3, 3, 3))
+	})
+
+	It("keeps a Pod's place while its volume is made, so that Pods which start together end up apart", func() {
+		start()
+		c.AddInstances(GinkgoT(), 9, sim.InstanceSpec{Zone: c.Instances()[0].Zone})
+		zonalClass()
+		create(apps.StatefulSets(ns), parallelSet(term("podAntiAffinity", "db", v1.LabelTopologyZone)))
+		stays(versions("db"), counts{"v1": 3})
+		Expect(spread("db", v1.LabelTopologyZone)()).To(HaveLen(3))
+		Eventually(eventsOf("db-0")).Should(ConsistOf(HavePrefix("Scheduled")))
+	})
+
+	It("gives Pods that start together one local volume each", func() {
+		start()
+		create(c.Client().StorageV1().StorageClasses(), &storagev1.StorageClass{
+			ObjectMeta: named("local"), Provisioner: volume.NotSupportedProvisioner, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+		})
+		for _, instance := range c.Instances() {
+			c.ApplyYAML(GinkgoT(), fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {
+  storageClassName: local, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], local: {path: /data},
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%[1]s]}]}]}}}}`, instance.NodeName))
+		}
+		settle()
+		// The Pods all prefer one Node, and only one can have its volume.
+		set := parallelSet(`affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [
+  {weight: 100, preference: {matchFields: [{key: metadata.name, operator: In, values: [` + c.Instances()[0].NodeName + `]}]}}]}}`)
+		set.Spec.VolumeClaimTemplates[0].Spec.StorageClassName = new("local")
+		create(apps.StatefulSets(ns), set)
+		stays(versions("db"), counts{"v1": 3})
+		Expect(spread("db", v1.LabelHostname)()).To(HaveLen(3))
+	})
+
+	It("chooses again for a claim whose Node has gone, and frees the place of a Pod that is deleted while it waits", func() {
+		start(cluster.WithNodes(1), cluster.WithControllers("*", "-volumes"))
+		zonalClass()
+		claim := &v1.PersistentVolumeClaim{ObjectMeta: named("data"), Spec: claimSpec()}
+		claim.Annotations = map[string]string{volume.AnnSelectedNode: "gone"}
+		create(core.PersistentVolumeClaims(ns), claim)
+		port := func(spec *v1.PodSpec) {
+			spec.Containers[0].Ports = []v1.ContainerPort{{ContainerPort: 80, HostPort: 80}}
+		}
+		runPod("db", "", port, func(spec *v1.PodSpec) {
+			spec.Volumes = []v1.Volume{{Name: "data", VolumeSource: v1.VolumeSource{
+				PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "data"},
+			}}}
+		})
+		Eventually(get(core.PersistentVolumeClaims(ns), "data")).Should(
+			HaveField("Annotations", HaveKeyWithValue(volume.AnnSelectedNode, c.Instances()[0].NodeName)))
+		runPod("web", "", port)
+		Eventually(unbound("web")).Should(ConsistOf(waitBecause("host port")))
+		Expect(core.Pods(ns).Delete(ctx, "db", metav1.DeleteOptions{})).To(Succeed())
+		stays(versions("web"), counts{"v1": 1})
 	})
 
 	It("keeps each Service in one region and spreads it over zones under the affinity policy", func() {

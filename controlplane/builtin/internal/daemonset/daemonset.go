@@ -62,7 +62,7 @@ func (c *controller) sync(ctx context.Context, ds *appsv1.DaemonSet) error {
 		return err
 	}
 	p := newPlan(ds, revision.Labels[hashKey], c.pods.Available(ds, ds.Spec.MinReadySeconds))
-	p.survey(c.nodes.All(), podstate.Where(pods, podstate.Active))
+	p.survey(c.nodes.All(), pods)
 	p.roll()
 
 	var fresh []*v1.Pod

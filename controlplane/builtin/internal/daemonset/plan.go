@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/owned"
@@ -20,6 +21,8 @@ type plan struct {
 	template  *v1.PodTemplateSpec
 	available func(*v1.Pod) bool
 	posts     []post
+	// vacating names the Nodes on which a Pod has yet to stop, and which get no other.
+	vacating sets.Set[string]
 
 	// create names the Nodes that get a Pod.
 	create []string
@@ -37,7 +40,10 @@ func newPlan(ds *appsv1.DaemonSet, hash string, available func(*v1.Pod) bool) *p
 	template := ds.Spec.Template
 	template.Labels = component.With(template.Labels, hashKey, hash)
 	template.Spec.Tolerations = daemonTolerations(&template.Spec)
-	return &plan{ds: ds, hash: hash, template: &template, available: available, status: appsv1.DaemonSetStatus{ObservedGeneration: ds.Generation}}
+	return &plan{
+		ds: ds, hash: hash, template: &template, available: available,
+		vacating: sets.New[string](), status: appsv1.DaemonSetStatus{ObservedGeneration: ds.Generation},
+	}
 }
 
 // survey finds the posts, and removes the Pods that have none.
@@ -45,7 +51,12 @@ func (p *plan) survey(nodes []*v1.Node, pods []*v1.Pod) {
 	slices.SortFunc(nodes, func(a, b *v1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	onNode := map[string][]*v1.Pod{}
 	for _, pod := range pods {
-		onNode[podstate.Destination(pod)] = append(onNode[podstate.Destination(pod)], pod)
+		switch nodeName := podstate.Destination(pod); {
+		case podstate.Active(pod):
+			onNode[nodeName] = append(onNode[nodeName], pod)
+		case podstate.Terminating(pod):
+			p.vacating.Insert(nodeName)
+		}
 	}
 	spec := &p.template.Spec
 	required := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity)
@@ -108,8 +119,9 @@ func (p *plan) roll() {
 	for _, at := range p.posts {
 		switch {
 		case at.old == nil && at.updated == nil:
-			p.create = append(p.create, at.nodeName)
-			changing++
+			if changing++; !p.vacating.Has(at.nodeName) {
+				p.create = append(p.create, at.nodeName)
+			}
 		case at.updated == nil:
 			outdated = append(outdated, at)
 		case !p.up(at.updated):

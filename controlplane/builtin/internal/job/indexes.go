@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/owned"
 	"github.com/isobar-k8s/isobar/internal/podstate"
 )
 
@@ -24,6 +25,24 @@ func (r *run) indexOf(pod *v1.Pod) (index int, valid bool) {
 	return index, err == nil && index >= 0 && index < int(*r.Spec.Completions)
 }
 
+// surplus gives the active Pods to stop: first those whose index the Job no
+// longer has, and then those beyond the number wanted.
+func (r *run) surplus(active []*v1.Pod) []*v1.Pod {
+	if r.indexed() {
+		stray := podstate.Where(active, func(pod *v1.Pod) bool {
+			_, valid := r.indexOf(pod)
+			return !valid
+		})
+		if len(stray) > 0 {
+			return stray
+		}
+	}
+	if extra := len(active) - r.wanted(len(active)); extra > 0 {
+		return owned.Surplus(active, extra)
+	}
+	return nil
+}
+
 // assignIndexes gives the new Pods of an indexed Job the lowest open indexes.
 func (r *run) assignIndexes(fresh []*v1.Pod) []*v1.Pod {
 	if !r.indexed() {
@@ -31,7 +50,7 @@ func (r *run) assignIndexes(fresh []*v1.Pod) []*v1.Pod {
 	}
 	running := sets.New[int]()
 	for _, pod := range r.pods {
-		if index, valid := r.indexOf(pod); valid && !podstate.Finished(pod) {
+		if index, valid := r.indexOf(pod); valid && !r.over(pod) {
 			running.Insert(index)
 		}
 	}
@@ -45,8 +64,10 @@ func (r *run) assignIndexes(fresh []*v1.Pod) []*v1.Pod {
 		pod.GenerateName = pod.Spec.Hostname + "-"
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, batchv1.JobCompletionIndexAnnotation, number)
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, batchv1.JobCompletionIndexAnnotation, number)
-		for i := range pod.Spec.Containers {
-			pod.Spec.Containers[i].Env = append(pod.Spec.Containers[i].Env, v1.EnvVar{Name: "JOB_COMPLETION_INDEX", Value: number})
+		for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+			for i := range containers {
+				containers[i].Env = append(containers[i].Env, v1.EnvVar{Name: "JOB_COMPLETION_INDEX", Value: number})
+			}
 		}
 		assigned++
 	}

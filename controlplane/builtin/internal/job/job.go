@@ -73,8 +73,7 @@ func (c *controller) sync(ctx context.Context, job *batchv1.Job) error {
 	c.judge(r)
 	if len(recorded) > 0 {
 		// A Pod may go only once the stored status has it.
-		err = c.SaveStatus(ctx, job, r.Job)
-		if err != nil {
+		if err := c.SaveStatus(ctx, job, r.Job); err != nil {
 			return err
 		}
 		return c.pods.EditAll(ctx, recorded, untrack)
@@ -127,9 +126,8 @@ func (c *controller) due(job *batchv1.Job, watch *component.Stopwatch[types.UID]
 // staff starts and stops Pods until as many run as should.
 func (c *controller) staff(ctx context.Context, r *run) error {
 	active := podstate.Where(r.pods, podstate.Active)
-	want := r.wanted(len(active))
-	if len(active) > want {
-		surplus := owned.Surplus(active, min(len(active)-want, owned.MaxBurst))
+	if surplus := r.surplus(active); len(surplus) > 0 {
+		surplus = surplus[:min(len(surplus), owned.MaxBurst)]
 		if r.verdict() == nil {
 			// These are stopped through no fault of theirs, and must not count.
 			if err := c.pods.EditAll(ctx, surplus, untrack); err != nil {
@@ -138,8 +136,8 @@ func (c *controller) staff(ctx context.Context, r *run) error {
 		}
 		return c.pods.DeleteAll(ctx, r.Job, surplus)
 	}
-	// A Pod that is terminating may yet succeed, so it keeps its place.
-	missing := min(want-len(active)-int(podstate.Count(r.pods, podstate.Terminating)), owned.MaxBurst)
+	taken := podstate.Count(r.pods, func(pod *v1.Pod) bool { return !r.over(pod) })
+	missing := min(r.wanted(len(active))-int(taken), owned.MaxBurst)
 	if missing <= 0 || (r.failed() > 0 && !c.due(r.Job, c.sinceFailure, fmt.Sprint(r.failed()), podstate.Backoff(r.failed()))) {
 		return nil
 	}

@@ -31,15 +31,23 @@ func newRun(job *batchv1.Job, pods []*v1.Pod) *run {
 	return r
 }
 
+// over reports whether a Pod has given up its place. Unless the Job waits for
+// its Pods to stop, one that is deleted has failed from then on.
+func (r *run) over(pod *v1.Pod) bool {
+	return podstate.Finished(pod) || (pod.DeletionTimestamp != nil && ptr.Deref(r.Spec.PodReplacementPolicy, "") != batchv1.Failed)
+}
+
 // account counts each finished Pod exactly once, even if it is deleted. A Pod is
 // first listed in the status, then loses its finalizer, and then is counted.
 // It gives the Pods that are due for the second step.
 func (r *run) account() []*v1.Pod {
-	recorded := podstate.Where(r.pods, func(pod *v1.Pod) bool { return tracked(pod) && podstate.Finished(pod) })
+	recorded := podstate.Where(r.pods, func(pod *v1.Pod) bool { return tracked(pod) && r.over(pod) })
 	succeeded, failed := sets.New[types.UID](), sets.New[types.UID]()
+	uncounted := r.Status.UncountedTerminatedPods
+	listedAsFailed := sets.New(uncounted.Failed...)
 	for _, pod := range recorded {
 		switch {
-		case pod.Status.Phase == v1.PodFailed:
+		case pod.Status.Phase != v1.PodSucceeded, listedAsFailed.Has(pod.UID):
 			failed.Insert(pod.UID)
 		case !r.indexed():
 			succeeded.Insert(pod.UID)
@@ -49,9 +57,8 @@ func (r *run) account() []*v1.Pod {
 			}
 		}
 	}
-	uncounted := r.Status.UncountedTerminatedPods
 	r.Status.Succeeded += int32(sets.New(uncounted.Succeeded...).Difference(succeeded).Len())
-	r.Status.Failed += int32(sets.New(uncounted.Failed...).Difference(failed).Len())
+	r.Status.Failed += int32(listedAsFailed.Difference(failed).Len())
 	uncounted.Succeeded, uncounted.Failed = sets.List(succeeded), sets.List(failed)
 	if r.indexed() {
 		r.Status.Succeeded, r.Status.CompletedIndexes = int32(r.completed.Len()), formatIndexes(r.completed)

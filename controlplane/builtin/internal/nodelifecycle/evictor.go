@@ -3,6 +3,7 @@ package nodelifecycle
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -25,7 +26,7 @@ const (
 	forever   = time.Duration(math.MaxInt64)
 )
 
-// evictor deletes the Pods that a taint drives out, and those without a Node.
+// evictor deletes the Pods that a taint drives out, and ends those that no kubelet will.
 type evictor struct {
 	env   component.Env
 	queue *loop.Queue[cache.ObjectName]
@@ -53,11 +54,20 @@ func newEvictor(env component.Env) loop.Controller {
 	e.pods.OnChange(func(old, now *v1.Pod) {
 		if now == nil {
 			e.threatened.Forget(old.UID)
-		} else if node, found := e.nodes.Get("", now.Spec.NodeName); now.Spec.NodeName != "" && (!found || len(evicting(node)) > 0) {
+		} else if e.concerns(now) {
 			e.queue.Add(cache.MetaObjectToName(now))
 		}
 	})
 	return e.queue
+}
+
+// concerns is false for the many Pods that nothing threatens.
+func (e *evictor) concerns(pod *v1.Pod) bool {
+	if pod.Spec.NodeName == "" {
+		return podstate.Terminating(pod)
+	}
+	node, found := e.nodes.Get("", pod.Spec.NodeName)
+	return !found || len(evicting(node)) > 0
 }
 
 // evicting gives the NoExecute taints of a Node.
@@ -67,15 +77,20 @@ func evicting(node *v1.Node) []v1.Taint {
 
 func (e *evictor) sync(ctx context.Context, name cache.ObjectName) error {
 	pod, found := e.pods.Get(name.Namespace, name.Name)
-	if !found || pod.Spec.NodeName == "" {
+	switch {
+	case !found:
+		return nil
+	case pod.Spec.NodeName == "" && podstate.Terminating(pod):
+		return e.remove(ctx, pod, "The Pod was deleted before it had a Node.")
+	case pod.Spec.NodeName == "":
 		return nil
 	}
 	node, found := e.nodes.Get("", pod.Spec.NodeName)
-	if !found {
-		if _, deleted := e.deletedNodes.Get(pod.Spec.NodeName); deleted || pod.DeletionTimestamp != nil || e.due(pod, "no Node", nodeGrace) {
-			return e.remove(ctx, pod)
-		}
-		return nil
+	switch {
+	case !found:
+		return e.syncHomeless(ctx, pod)
+	case pod.DeletionTimestamp != nil && outOfService(node):
+		return e.remove(ctx, pod, "The Pod's Node is out of service.")
 	}
 	patience := tolerated(pod, evicting(node))
 	if patience == forever || pod.DeletionTimestamp != nil {
@@ -85,8 +100,29 @@ func (e *evictor) sync(ctx context.Context, name cache.ObjectName) error {
 	if !e.due(pod, "tainted", patience) {
 		return nil
 	}
-	e.env.Recorder.Eventf(pod, v1.EventTypeNormal, "TaintManagerEviction", "Evicting the Pod, which no longer tolerates the taints of %s", node.Name)
+	why := fmt.Sprintf("The Pod no longer tolerates the taints of %s.", node.Name)
+	if err := e.disrupt(ctx, pod, pod.Status.Phase, "DeletionByTaintManager", why); err != nil {
+		return component.IgnoreNotFound(err)
+	}
+	e.env.Recorder.Event(pod, v1.EventTypeNormal, "TaintManagerEviction", why)
 	return component.IgnoreNotFound(e.env.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, component.Exactly(pod)))
+}
+
+// syncHomeless removes a Pod once the server confirms that its Node is gone.
+func (e *evictor) syncHomeless(ctx context.Context, pod *v1.Pod) error {
+	if _, deleted := e.deletedNodes.Get(pod.Spec.NodeName); !deleted && pod.DeletionTimestamp == nil && !e.due(pod, "no Node", nodeGrace) {
+		return nil
+	}
+	if _, err := e.env.Client.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return e.remove(ctx, pod, "The Pod's Node no longer exists.")
+}
+
+// outOfService reports whether someone has vouched that a lost Node is shut down.
+func outOfService(node *v1.Node) bool {
+	return !has(node, v1.NodeReady, v1.ConditionTrue) &&
+		slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == v1.TaintNodeOutOfService })
 }
 
 func (e *evictor) due(pod *v1.Pod, threat string, delay time.Duration) bool {
@@ -112,21 +148,23 @@ func tolerated(pod *v1.Pod, taints []v1.Taint) time.Duration {
 	return patience
 }
 
-// remove ends a Pod whose Node is gone, since no kubelet will.
-func (e *evictor) remove(ctx context.Context, pod *v1.Pod) error {
-	if _, err := e.env.Client.CoreV1().Nodes().Get(ctx, pod.Spec.NodeName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
-		return err
+// remove ends a Pod that no kubelet will.
+func (e *evictor) remove(ctx context.Context, pod *v1.Pod, why string) error {
+	err := e.disrupt(ctx, pod, v1.PodFailed, "DeletionByPodGC", why)
+	if err == nil {
+		err = e.env.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, component.AtOnce(pod))
 	}
-	pods := e.env.Client.CoreV1().Pods(pod.Namespace)
-	if !podstate.Finished(pod) {
-		pod = pod.DeepCopy()
-		pod.Status.Phase = v1.PodFailed
-		podstate.SetCondition(&pod.Status, v1.PodCondition{
-			Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: "DeletionByPodGC", Message: "The Pod's Node no longer exists.",
-		})
-		if _, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{}); err != nil {
-			return component.IgnoreNotFound(err)
-		}
+	return component.IgnoreNotFound(err)
+}
+
+// disrupt shows in a Pod's status why it is about to be deleted, unless it has finished.
+func (e *evictor) disrupt(ctx context.Context, pod *v1.Pod, phase v1.PodPhase, reason, why string) error {
+	if podstate.Finished(pod) {
+		return nil
 	}
-	return component.IgnoreNotFound(pods.Delete(ctx, pod.Name, component.AtOnce(pod)))
+	pod = pod.DeepCopy()
+	pod.Status.Phase = phase
+	podstate.SetCondition(&pod.Status, v1.PodCondition{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: reason, Message: why})
+	_, err := e.env.Client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	return err
 }

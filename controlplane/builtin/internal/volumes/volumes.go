@@ -18,7 +18,7 @@ import (
 	"github.com/isobar-k8s/isobar/internal/podstate"
 )
 
-// Admission adds these, to keep what is in use from being deleted.
+// kube-apiserver adds these, to keep what is in use from being deleted.
 const (
 	claimProtection  = "kubernetes.io/pvc-protection"
 	volumeProtection = "kubernetes.io/pv-protection"
