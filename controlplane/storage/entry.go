@@ -15,7 +15,7 @@ type record struct {
 	data     []byte
 }
 
-// entry is a record together with the objects that lists and watches have decoded from it.
+// entry is a record together with the objects that have been decoded from it.
 // History keeps only records, which are several times smaller.
 type entry struct {
 	record

@@ -57,14 +57,14 @@ func (h *handle) Create(_ context.Context, key string, obj, out runtime.Object, 
 	if err != nil {
 		return err
 	}
-	revision, ok := h.table.swap(key, nil, data, seconds(&ttl))
-	if !ok {
+	done := h.table.swap(key, nil, data, seconds(&ttl))
+	if done == nil {
 		return storage.NewKeyExistsError(key, 0)
 	}
 	if out == nil {
 		return nil
 	}
-	return h.decode(record{key, revision, data}, out)
+	return h.copyOut(done.after, out)
 }
 
 func (h *handle) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
@@ -86,8 +86,8 @@ func (h *handle) GuaranteedUpdate(ctx context.Context, key string, out runtime.O
 		if current != nil && bytes.Equal(data, current.data) {
 			return h.copyOut(current, out)
 		}
-		if revision, ok := h.table.swap(key, current, data, seconds(ttl)); ok {
-			return h.decode(record{key, revision, data}, out)
+		if done := h.table.swap(key, current, data, seconds(ttl)); done != nil {
+			return h.copyOut(done.after, out)
 		}
 	}
 	return ctx.Err()
@@ -104,9 +104,9 @@ func (h *handle) Delete(ctx context.Context, key string, out runtime.Object, pre
 		if err := validate(ctx, obj); err != nil {
 			return err
 		}
-		if revision, ok := h.table.swap(key, current, nil, 0); ok {
+		if done := h.table.swap(key, current, nil, 0); done != nil {
 			assign(out, obj)
-			return versioner{}.UpdateObject(out, revision)
+			return versioner{}.UpdateObject(out, done.revision)
 		}
 	}
 	return ctx.Err()
@@ -154,14 +154,11 @@ func (h *handle) decode(r record, out runtime.Object) error {
 
 // copyOut fills out with an object that the caller owns.
 func (h *handle) copyOut(e *entry, out runtime.Object) error {
-	if err := runtime.SetZeroValue(out); err != nil {
-		return err
-	}
-	if obj := e.cached(h); obj != nil {
+	obj, err := e.shared(h)
+	if err == nil {
 		assign(out, obj.DeepCopyObject())
-		return nil
 	}
-	return h.decode(e.record, out)
+	return err
 }
 
 // checkNotAhead refuses a resourceVersion that no write has had yet.

@@ -57,14 +57,14 @@ func (t *table) get(key string) *entry {
 }
 
 // swap replaces before, which is nil for a create, with data, which is nil for a delete.
-// It reports false, and changes nothing, if before is no longer the newest state.
-func (t *table) swap(key string, before *entry, data []byte, ttl time.Duration) (revision uint64, ok bool) {
+// It gives nil, and changes nothing, if before is no longer the newest state.
+func (t *table) swap(key string, before *entry, data []byte, ttl time.Duration) *event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if current, _ := t.entries.Get(keyed(key)); current != before {
-		return 0, false
+		return nil
 	}
-	revision = t.revision.Add(1)
+	revision := t.revision.Add(1)
 	if before != nil && before.expiry != nil {
 		before.expiry.Stop()
 	}
@@ -78,8 +78,9 @@ func (t *table) swap(key string, before *entry, data []byte, ttl time.Duration) 
 		after.expiry = time.AfterFunc(ttl, func() { t.swap(key, after, nil, 0) })
 	}
 	t.remember(change{revision, before.recordOrZero(), after.recordOrZero()})
-	t.watchers.notify(&event{key: key, revision: revision, before: before, after: after})
-	return revision, true
+	e := &event{key: key, revision: revision, before: before, after: after}
+	t.watchers.notify(e)
+	return e
 }
 
 func (t *table) remember(c change) {
