@@ -39,6 +39,8 @@ const (
 
 const (
 	headerTimeout = 32 * time.Second
+	// writeGrace is how long Close waits for a write, which a webhook can hold up.
+	writeGrace = time.Second
 	// maxStreams lets one connection carry the watches of a large cluster's simulated nodes.
 	maxStreams = 2000
 )
@@ -50,7 +52,7 @@ func (a *assembly) serve(ctx context.Context, listener net.Listener) error {
 	}
 	requests := &requestGroup{}
 	server := &http.Server{
-		Handler:           requests.track(a.filters(a.routes())),
+		Handler:           requests.track(finishWrites(ctx, a.filters(a.routes()))),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
 		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -84,6 +86,19 @@ func (a *assembly) filters(handler http.Handler) http.Handler {
 	handler = filters.WithRequestReceivedTimestamp(handler)
 	handler = serverfilters.WithPanicRecovery(handler, resolver)
 	return filters.WithAuditInit(handler) // nothing is audited, but the handlers need its context
+}
+
+// finishWrites lets a write outlast its client, and the server by a moment. The library would
+// abandon it to a goroutine that nobody waits for, and log that to the process's standard error.
+func finishWrites(life context.Context, handler http.Handler) http.Handler {
+	writing, abandon := context.WithCancel(context.WithoutCancel(life))
+	context.AfterFunc(life, func() { time.AfterFunc(writeGrace, abandon) })
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			r = r.WithContext(writing)
+		}
+		handler.ServeHTTP(w, r)
+	})
 }
 
 func exceptLoopback(wrapped, plain http.Handler) http.Handler {
