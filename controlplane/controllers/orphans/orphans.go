@@ -6,13 +6,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/controlplane/controllers/service"
+	"github.com/isobar-k8s/isobar/internal/loop"
 )
+
+const deleteTimeout = 10 * time.Minute
 
 // Orphan is a load balancer that was made for no Service that exists.
 type Orphan struct {
@@ -29,9 +36,27 @@ type Survey struct {
 	Matched int
 }
 
+// Services gives all the Services of a cluster.
+type Services func(context.Context) ([]*v1.Service, error)
+
+// ServicesOf asks the API server, and so is never behind as a cache can be.
+func ServicesOf(client kubernetes.Interface) Services {
+	return func(ctx context.Context) ([]*v1.Service, error) {
+		list, err := client.CoreV1().Services("").List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, err
+		}
+		services := make([]*v1.Service, len(list.Items))
+		for i := range list.Items {
+			services[i] = &list.Items[i]
+		}
+		return services, nil
+	}
+}
+
 // Find lists the cloud, and only then the Services: a load balancer is younger
 // than its Service, so one that is being made is never taken for an orphan.
-func Find(ctx context.Context, lister cloudprovider.LoadBalancerLister, services func(context.Context) ([]*v1.Service, error)) (Survey, error) {
+func Find(ctx context.Context, lister cloudprovider.LoadBalancerLister, services Services) (Survey, error) {
 	listed, err := lister.List(ctx)
 	if err != nil {
 		return Survey{}, fmt.Errorf("list load balancers: %w", err)
@@ -64,14 +89,21 @@ func Find(ctx context.Context, lister cloudprovider.LoadBalancerLister, services
 	return survey, nil
 }
 
-// Delete removes an orphan and all its parts, unless it is to be kept.
-func Delete(ctx context.Context, lister cloudprovider.LoadBalancerLister, orphan Orphan) error {
+// Delete removes an orphan and all its parts, unless it is to be kept. It waits
+// while the cloud asks for time, because nothing else would finish the job.
+func Delete(ctx context.Context, clock clock.Clock, lister cloudprovider.LoadBalancerLister, orphan Orphan) error {
 	if orphan.Kept != "" {
 		return errors.New(orphan.Kept)
 	}
-	plan, err := lister.PlanDeleteListed(ctx, orphan.LoadBalancer)
-	if err != nil {
-		return err
+	ctx, cancel := context.WithTimeout(ctx, deleteTimeout)
+	defer cancel()
+	for {
+		plan, err := lister.PlanDeleteListed(ctx, orphan.LoadBalancer)
+		if err == nil {
+			err = plan.Apply(ctx)
+		}
+		if delay, again := cloudprovider.RetryAfter(err); !again || loop.Sleep(ctx, clock, delay) != nil {
+			return err
+		}
 	}
-	return plan.Apply(ctx)
 }

@@ -7,18 +7,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/controlplane/controllers/orphans"
+	"github.com/isobar-k8s/isobar/internal/loop"
 	"github.com/isobar-k8s/isobar/internal/output"
 )
+
+// deletionsAtOnce lets the waits for a cloud's slow deletions overlap.
+const deletionsAtOnce = 16
 
 // orphanSearch is one run of the orphans command.
 type orphanSearch struct {
@@ -70,17 +74,7 @@ func (o *orphanSearch) run(cmd *cobra.Command, s *settings) error {
 }
 
 func (o *orphanSearch) find(ctx context.Context) (orphans.Survey, error) {
-	survey, err := orphans.Find(ctx, o.lister, func(ctx context.Context) ([]*v1.Service, error) {
-		list, err := o.client.CoreV1().Services("").List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return nil, err
-		}
-		services := make([]*v1.Service, len(list.Items))
-		for i := range list.Items {
-			services[i] = &list.Items[i]
-		}
-		return services, nil
-	})
+	survey, err := orphans.Find(ctx, o.lister, orphans.ServicesOf(o.client))
 	if err != nil {
 		return survey, fmt.Errorf("orphans are unknown: %w", err)
 	}
@@ -105,18 +99,15 @@ func (o *orphanSearch) deleteAll(cmd *cobra.Command, shown orphans.Survey) error
 	if err != nil {
 		return err
 	}
-	var failures []error
-	for _, orphan := range now.Orphans {
-		if !slices.Contains(agreed, orphan) {
-			continue
+	doomed := slices.DeleteFunc(now.Orphans, func(orphan orphans.Orphan) bool { return !slices.Contains(agreed, orphan) })
+	progress := log.New(messages, "", 0)
+	return errors.Join(loop.Each(len(doomed), deletionsAtOnce, func(i int) error {
+		if err := orphans.Delete(ctx, clock.RealClock{}, o.lister, doomed[i]); err != nil {
+			return fmt.Errorf("delete %s: %w", doomed[i].Name, err)
 		}
-		if err := orphans.Delete(ctx, o.lister, orphan); err != nil {
-			failures = append(failures, fmt.Errorf("delete %s: %w", orphan.Name, err))
-			continue
-		}
-		fmt.Fprintln(messages, "Deleted", orphan.Name)
-	}
-	return errors.Join(failures...)
+		progress.Println("Deleted", doomed[i].Name)
+		return nil
+	})...)
 }
 
 func confirm(in io.Reader, out io.Writer, count int) bool {
