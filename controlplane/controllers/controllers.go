@@ -7,9 +7,11 @@ package controllers
 
 import (
 	"context"
+	"errors"
 
 	"github.com/prometheus/client_golang/prometheus"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -36,7 +38,20 @@ type Env struct {
 
 // Warn reports a failure as an Event that names its cause and its remedy.
 func (e Env) Warn(object runtime.Object, reason string, err error) {
-	e.Events.Event(object, v1.EventTypeWarning, reason, Explain(err))
+	e.Events.Event(object, v1.EventTypeWarning, reason, Explain(Advised(err)))
+}
+
+// Advised gives err a remedy that suits its kind, unless it has one.
+func Advised(err error) error {
+	_, fromAPIServer := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case cloudprovider.Remedy(err) != "":
+		return err
+	case fromAPIServer:
+		return cloudprovider.WithRemedy(err, "if this lasts, check the API server, its admission webhooks and the controller manager's roles")
+	default:
+		return cloudprovider.WithRemedy(err, "if this lasts, check the cloud's status and the controller manager's log")
+	}
 }
 
 // Explain gives an error's cause and what to do about it, in one line.

@@ -6,6 +6,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/controlplane/controllers/service"
@@ -216,4 +218,19 @@ func TestNothingIsWrittenBeforeTheCachesAreFull(t *testing.T) {
 	h.Consistently(h.Calls, 100*time.Millisecond).Should(HaveField("ByCall", BeEmpty()))
 	h.ClearFaults()
 	h.Eventually(h.service).WithArguments("second").Should(hasAddress)
+}
+
+// A write of the condition can land after the failure has passed, if its reply was lost.
+func TestConditionOutlastsNoFailure(t *testing.T) {
+	h := start(t)
+	h.expose("web")
+	h.addService("plain", func(svc *v1.Service) { svc.Spec.Type = v1.ServiceTypeClusterIP })
+	for _, name := range []string{"web", "plain"} {
+		svc := h.service(name)
+		meta.SetStatusCondition(&svc.Status.Conditions, metav1.Condition{Type: service.FailingCondition, Status: metav1.ConditionTrue, Reason: "CloudError"})
+		_, err := h.Client().CoreV1().Services(svc.Namespace).UpdateStatus(t.Context(), svc, metav1.UpdateOptions{})
+		h.Expect(err).NotTo(HaveOccurred())
+		h.Eventually(h.service).WithArguments(name).Should(HaveField("Status.Conditions", BeEmpty()), name)
+	}
+	h.Expect(h.service("web")).To(hasAddress)
 }

@@ -86,8 +86,12 @@ func New(env controllers.Env, cloud cloudprovider.LoadBalancers, opts Options) (
 	return c, errors.Join(nodesErr, err)
 }
 
+func (c *Controller) concerns(svc *v1.Service) bool {
+	return c.wantsLoadBalancer(svc) || c.needsCleanup(svc)
+}
+
 func (c *Controller) onAdd(svc *v1.Service) {
-	if c.wantsLoadBalancer(svc) || c.needsCleanup(svc) {
+	if c.concerns(svc) {
 		c.ledger.remember(svc, true)
 		c.queue.Add(cache.MetaObjectToName(svc))
 	}
@@ -99,7 +103,7 @@ func (c *Controller) onUpdate(old, svc *v1.Service) {
 	case c.wantsLoadBalancer(svc):
 		edited := !c.wantsLoadBalancer(old) || c.edited(old, svc)
 		c.ledger.remember(svc, edited)
-		if edited {
+		if edited || (markedFailing(svc) && !markedFailing(old)) {
 			c.queue.Add(key)
 		}
 	case c.needsCleanup(svc) && (!c.needsCleanup(old) || c.edited(old, svc)):
@@ -121,7 +125,7 @@ func (c *Controller) sync(ctx context.Context, key cache.ObjectName) error {
 			lb.see(current)
 		}
 		if c.work(ctx, lb, gone) {
-			c.ledger.forget(key, lb)
+			c.ledger.forget(key, lb, c.concerns)
 			continue
 		}
 		if !lb.due.IsZero() {
@@ -152,6 +156,10 @@ func (c *Controller) work(ctx context.Context, lb *balancer, gone bool) (finishe
 		return gone
 	case gone || !c.wantsLoadBalancer(lb.latest):
 		return due && op.cleanUp(ctx)
+	}
+	// A write of the condition whose reply was lost can show after the failure has passed.
+	if lb.failures == 0 && markedFailing(lb.latest) {
+		due, lb.unapplied = true, true
 	}
 	// An ensure covers the backends, unless it is an audit that only reports.
 	if !due || (c.opts.ReportDrift && !lb.unapplied) {

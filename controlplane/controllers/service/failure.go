@@ -36,12 +36,14 @@ func (op *operation) fail(err error) {
 		return
 	}
 
-	reason, next := "CloudError", "it is retried; if this lasts, check the cloud's status and the controller manager's log"
+	reason := "CloudError"
 	lb.due = now.Add(max(delay, min(wait.Jitter(firstRetry<<min(lb.failures, 20), 0.2), longestRetry)))
 	lb.failures++
 	switch {
 	case all(err, cloudprovider.ErrInvalid):
-		reason, next = "Invalid", "edit the Service"
+		if reason = "Invalid"; cloudprovider.Remedy(err) == "" {
+			err = cloudprovider.WithRemedy(err, "edit the Service")
+		}
 		// A cleanup keeps trying, because no edit may ever come.
 		if !op.gone && op.wantsLoadBalancer(lb.latest) {
 			lb.due = op.nextAudit()
@@ -51,10 +53,7 @@ func (op *operation) fail(err error) {
 	case errors.Is(err, cloudprovider.ErrThrottled):
 		reason = "Throttled"
 	}
-	if cloudprovider.Remedy(err) == "" {
-		err = cloudprovider.WithRemedy(err, next)
-	}
-	op.report(reason, err)
+	op.report(reason, controllers.Advised(err))
 }
 
 // all reports whether every failure in err is of the kind.

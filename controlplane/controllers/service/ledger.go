@@ -98,12 +98,12 @@ func (l *ledger) take(key cache.ObjectName) []*balancer {
 	return balancers
 }
 
-// forget drops a balancer that is gone, unless its Service asks for it again.
-func (l *ledger) forget(key cache.ObjectName, lb *balancer) {
+// forget drops a balancer that is gone, unless news has come meanwhile that gives it more work.
+func (l *ledger) forget(key cache.ObjectName, lb *balancer, hasWork func(*v1.Service) bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.entries[key] = slices.DeleteFunc(l.entries[key], func(e *entry) bool {
-		return e.lb == lb && (!e.edited || e.seen.Spec.Type != v1.ServiceTypeLoadBalancer || lb.latest.DeletionTimestamp != nil)
+		return e.lb == lb && (!e.edited || !hasWork(e.seen) || lb.latest.DeletionTimestamp != nil)
 	})
 	if len(l.entries[key]) == 0 {
 		delete(l.entries, key)

@@ -62,7 +62,7 @@ func (op *operation) ensure(ctx context.Context) {
 		return
 	}
 
-	busy := !op.elsewhere && len(steps.describe().Changes()) > 0
+	busy := !op.elsewhere && steps.writes()
 	if busy {
 		op.event("EnsuringLoadBalancer", "Ensuring load balancer")
 		op.warnIfNoBackends(op.planned)
@@ -96,11 +96,12 @@ func (op *operation) noteDrift(changes []*cloudprovider.Change) {
 		texts = append(texts, change.String())
 	}
 	err := fmt.Errorf("the load balancer was changed in the cloud, and needs: %s", strings.Join(texts, "; "))
+	remedy := "this is being repaired; make lasting changes in the Service"
 	if op.opts.ReportDrift {
 		op.metrics.drift.WithLabelValues("reported").Inc()
-		err = cloudprovider.WithRemedy(err, "undo the change, edit the Service, or run with --drift=repair")
+		remedy = "undo the change, edit the Service, or run with --drift=repair"
 	}
-	op.env.Warn(op.lb.latest, "LoadBalancerDrifted", err)
+	op.env.Warn(op.lb.latest, "LoadBalancerDrifted", cloudprovider.WithRemedy(err, remedy))
 }
 
 // updateBackends takes the cheap path, and reports whether an ensure must follow.

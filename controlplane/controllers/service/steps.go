@@ -160,6 +160,11 @@ func (op *operation) store(ctx context.Context, e edit) error {
 	return nil
 }
 
+// writes reports whether an ensure changes anything.
+func (s steps) writes() bool {
+	return len(s.cloud.Changes()) > 0 || len(s.claim().details()) > 0 || len(s.record().details()) > 0
+}
+
 // describe gives the steps as one plan to be read, not applied.
 func (s steps) describe() *cloudprovider.Plan {
 	all := &cloudprovider.Plan{}

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 )
 
 // serves reports whether the Service's class, if it has one, is this provider's.
@@ -21,7 +22,11 @@ func (c *Controller) wantsLoadBalancer(svc *v1.Service) bool {
 
 func (c *Controller) needsCleanup(svc *v1.Service) bool {
 	return (svc.DeletionTimestamp != nil || svc.Spec.Type != v1.ServiceTypeLoadBalancer) &&
-		slices.ContainsFunc(svc.Finalizers, c.ownsFinalizer)
+		(slices.ContainsFunc(svc.Finalizers, c.ownsFinalizer) || markedFailing(svc))
+}
+
+func markedFailing(svc *v1.Service) bool {
+	return meta.FindStatusCondition(svc.Status.Conditions, FailingCondition) != nil
 }
 
 func (c *Controller) ownsFinalizer(name string) bool {
