@@ -135,7 +135,6 @@ func TestCrashAtEveryCall(t *testing.T) {
 // the operation has that many calls.
 func crash(t *testing.T, cloud cloud, k kind, op operation, mishap mishap, call int) bool {
 	r := newRig(t, cloud)
-	referee := r.watchPromises()
 	kinds := map[string]kind{subject: k, neighbour: k}
 	r.create(neighbour, k)
 	if !op.creates {
@@ -143,7 +142,7 @@ func crash(t *testing.T, cloud cloud, k kind, op operation, mishap mishap, call 
 	}
 	r.await("the first load balancers", func() error { return errors.Join(r.inOrder(subject, k), r.inOrder(neighbour, k)) })
 	r.Settle(t)
-	r.always = func() error { return errors.Join(referee.verdict(), r.reach(neighbour, k, 80)) }
+	r.always = func() error { return errors.Join(r.verdict(), r.reach(neighbour, k, 80)) }
 
 	hit := make(chan struct{})
 	fault := sim.Fault{Call: sim.AnyCall, Skip: call, Times: 1, Timing: mishap.timing, OnHit: func() {

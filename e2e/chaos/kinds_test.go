@@ -3,11 +3,6 @@ package chaos
 import (
 	"context"
 	"flag"
-	"strings"
-
-	compute "cloud.google.com/go/compute/apiv1"
-	"cloud.google.com/go/compute/apiv1/computepb"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
 	"github.com/isobar-k8s/isobar/fake/aws"
 	"github.com/isobar-k8s/isobar/fake/fakecloud"
@@ -30,6 +25,8 @@ type cloud struct {
 	kinds             []kind
 	// drift removes a rule that the named load balancer needs, if there is one.
 	drift func(ctx context.Context, running sim.Cloud, name string) error
+	// plant, if set, adds someone else's rule beside ours, and gives a check that it is still there.
+	plant func(ctx context.Context, running sim.Cloud) (intact func() error, err error)
 }
 
 // kind is one kind of load balancer.
@@ -61,7 +58,7 @@ func clouds() []cloud {
 				{name: "classic", edit: map[string]string{elb + "connection-idle-timeout": "120", elb + "proxy-protocol": "*"}},
 				{name: "nlb", annotations: map[string]string{elb + "type": "nlb"}, edit: map[string]string{elb + "healthcheck-interval": "10", elb + "cross-zone-load-balancing-enabled": "true"}},
 			},
-			drift: revokeAWSRules,
+			drift: revokeAWSRules, plant: plantAWSRule,
 		},
 		{
 			name: "gce", driver: func() sim.Driver { return gce.Cloud() }, broken: "backendError", throttled: "rateLimitExceeded",
@@ -72,41 +69,7 @@ func clouds() []cloud {
 					edit: map[string]string{"networking.gke.io/internal-load-balancer-allow-global-access": "true"},
 				},
 			},
-			drift: deleteGCEFirewall,
+			drift: deleteGCEFirewall, plant: plantGCEFirewall,
 		},
 	}
-}
-
-// revokeAWSRules empties a classic load balancer's group, and removes an NLB's
-// rules from the Nodes' group.
-func revokeAWSRules(ctx context.Context, running sim.Cloud, name string) error {
-	client := ec2.NewFromConfig(aws.Of(running).AdminConfig())
-	groups, err := client.DescribeSecurityGroups(ctx, &ec2.DescribeSecurityGroupsInput{})
-	if err != nil {
-		return err
-	}
-	for _, group := range groups.SecurityGroups {
-		for _, rule := range group.IpPermissions {
-			for _, source := range rule.IpRanges {
-				if !strings.HasSuffix(*group.GroupName, name) && (source.Description == nil || !strings.HasSuffix(*source.Description, name)) {
-					continue
-				}
-				// It fails only if the controller got there first.
-				_, _ = client.RevokeSecurityGroupIngress(ctx, &ec2.RevokeSecurityGroupIngressInput{
-					GroupId: group.GroupId, IpProtocol: rule.IpProtocol, FromPort: rule.FromPort, ToPort: rule.ToPort, CidrIp: source.CidrIp,
-				})
-			}
-		}
-	}
-	return nil
-}
-
-func deleteGCEFirewall(ctx context.Context, running sim.Cloud, name string) error {
-	client, err := compute.NewFirewallsRESTClient(ctx, gce.From(running).ClientOptions()...)
-	if err != nil {
-		return err
-	}
-	// It fails if there is no such firewall yet, or a fault hits it.
-	_, _ = client.Delete(ctx, &computepb.DeleteFirewallRequest{Project: gce.Project, Firewall: "k8s-fw-" + name})
-	return client.Close()
 }

@@ -3,7 +3,7 @@ package chaos
 import (
 	"fmt"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,18 +15,27 @@ import (
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
-// referee sees every state of every Node and Service, and keeps the first
-// breach of a promise.
-type referee struct {
-	rig *rig
+// breaches keeps the first breach of a promise.
+type breaches struct{ first atomic.Pointer[error] }
 
-	mu        sync.Mutex
-	addresses map[types.UID]string
-	breach    error
+func (b *breaches) foul(format string, args ...any) {
+	b.first.CompareAndSwap(nil, new(fmt.Errorf(format, args...)))
 }
 
-// watchPromises makes the rig fail on a breach.
-func (r *rig) watchPromises() *referee {
+func (b *breaches) verdict() error {
+	if breach := b.first.Load(); breach != nil {
+		return *breach
+	}
+	return nil
+}
+
+// referee sees every state of every Node and Service.
+type referee struct {
+	*rig
+	addresses map[types.UID]string
+}
+
+func (r *rig) startReferee() {
 	ref := &referee{rig: r, addresses: map[types.UID]string{}}
 	factory := informers.NewSharedInformerFactory(r.Client(), 0)
 	_, nodesErr := factory.Core().V1().Nodes().TypedInformer().AddTypedEventHandler(coreinformers.NodeHandlerFuncs{
@@ -45,22 +54,6 @@ func (r *rig) watchPromises() *referee {
 	if err := factory.WaitForCacheSyncWithContext(r.t.Context()).AsError(); err != nil {
 		r.t.Fatal(err)
 	}
-	r.always = ref.verdict
-	return ref
-}
-
-func (ref *referee) verdict() error {
-	ref.mu.Lock()
-	defer ref.mu.Unlock()
-	return ref.breach
-}
-
-func (ref *referee) foul(format string, args ...any) {
-	ref.mu.Lock()
-	defer ref.mu.Unlock()
-	if ref.breach == nil {
-		ref.breach = fmt.Errorf(format, args...)
-	}
 }
 
 func (ref *referee) nodeChanged(node *v1.Node) {
@@ -71,27 +64,24 @@ func (ref *referee) nodeChanged(node *v1.Node) {
 }
 
 func (ref *referee) nodeDeleted(name string) {
-	if !slices.ContainsFunc(ref.rig.Instances(), func(i sim.Instance) bool { return i.NodeName == name && i.State == sim.Terminated }) {
+	if !slices.ContainsFunc(ref.Instances(), func(i sim.Instance) bool { return i.NodeName == name && i.State == sim.Terminated }) {
 		ref.foul("the Node %s was deleted while its instance exists", name)
 	}
 }
 
 func (ref *referee) serviceChanged(svc *v1.Service) {
-	ref.mu.Lock()
 	had, has := ref.addresses[svc.UID], ""
 	if addresses := service.Addresses(svc.Status.LoadBalancer); len(addresses) > 0 {
 		has = addresses[0]
 	}
 	ref.addresses[svc.UID] = has
-	ref.mu.Unlock()
 	if had != "" && has != had && svc.Spec.Type == v1.ServiceTypeLoadBalancer && svc.DeletionTimestamp == nil {
 		ref.foul("the address of %s went from %s to %q", svc.Name, had, has)
 	}
 }
 
 func (ref *referee) serviceDeleted(svc *v1.Service) {
-	name := cloudprovider.LoadBalancerName(svc)
-	if slices.ContainsFunc(ref.rig.Cloud().LoadBalancers(), func(lb sim.LoadBalancer) bool { return lb.Name == name }) {
+	if svc.Name != orphan && ref.hasBalancer(cloudprovider.LoadBalancerName(svc)) {
 		ref.foul("the Service %s was released before its load balancer had gone", svc.Name)
 	}
 }

@@ -1,18 +1,19 @@
 package chaos
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/controlplane/manager"
 	"github.com/isobar-k8s/isobar/fake/cluster"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
@@ -53,20 +54,72 @@ func TestRandomRuns(t *testing.T) {
 }
 
 func (w *walk) run() {
-	w.watchPromises()
-	moves := []func() string{w.moveService, w.moveService, w.moveService, w.moveService, w.moveFleet, w.moveFleet, w.breakCalls, w.drift, w.restart}
 	stop := w.Hurry(step/4, poll)
+	othersIntact := w.plantOthers()
+	orphaned := w.leaveOrphan(pick(w.random, w.cloud.kinds))
+	w.always = func() error {
+		if !w.hasBalancer(orphaned) {
+			return errors.New("the orphan was deleted without a command")
+		}
+		return w.verdict()
+	}
+	w.create(slow, w.cloud.kinds[0])
+	w.wander()
+	stop()
+	w.heal()
+
+	// The slow Service still hangs, and must not hold up the others or their audits.
+	w.Advance(manager.DefaultOptions().Service.AuditPeriod)
+	w.await("the Services beside a slow one", func() error { return w.allInOrder(w.kinds) })
+	w.await("Events", func() error { return errors.Join(w.reported("OrphanedLoadBalancers", orphaned), w.failuresExplained()) })
+	w.kinds[slow], w.always = w.cloud.kinds[0], w.verdict
+	close(w.witness.released)
+	w.deleteOrphans()
+
+	w.endsQuietly()
+	for name := range w.kinds {
+		w.delete(name)
+	}
+	w.converge(w.kinds)
+	w.Expect(othersIntact()).To(Succeed())
+}
+
+func (w *walk) plantOthers() (intact func() error) {
+	if w.cloud.plant == nil {
+		return func() error { return nil }
+	}
+	intact, err := w.cloud.plant(w.t.Context(), w.witness.cloud)
+	w.Expect(err).NotTo(HaveOccurred())
+	return intact
+}
+
+func (w *walk) wander() {
+	moves := []func() string{
+		w.moveService, w.moveService, w.moveService, w.moveService, w.moveService, w.moveService,
+		w.moveFleet, w.moveFleet, w.moveFleet, w.moveZone, w.breakCalls, w.breakCalls, w.breakRequests, w.drift, w.restart,
+	}
 	for range stepsPerRun {
 		w.steps = append(w.steps, pick(w.random, moves)())
-		// Letting some API requests pass gives the controllers a varying head start.
-		for range w.random.IntN(20) {
-			w.get("none")
-		}
+		w.dawdle(w.random.IntN(20))
 		w.Expect(w.always()).To(Succeed())
 	}
-	stop()
-	w.ClearFaults()
+}
 
+// dawdle lets some API requests pass, which gives the controllers a head start.
+func (w *walk) dawdle(requests int) {
+	for range requests {
+		w.get("none")
+	}
+}
+
+// heal ends all trouble, but repairs nothing.
+func (w *walk) heal() {
+	w.ClearFaults()
+	w.RestoreZone(w.t, w.fragile().Zone)
+}
+
+// endsQuietly waits for convergence, after which a restart and an audit must write nothing.
+func (w *walk) endsQuietly() {
 	// Drift is found by an audit, and a vanished instance only after a grace period.
 	w.await("convergence", func() error {
 		if writes := w.audit(); writes > 0 {
@@ -79,104 +132,11 @@ func (w *walk) run() {
 	before := w.versions()
 	w.ResetCalls()
 	w.restart()
-	stop = w.Hurry(step/10, poll)
+	stop := w.Hurry(step/10, poll)
 	w.Settle(w.t)
 	stop()
 	w.Expect(w.Calls().Writes+w.audit()).To(BeZero(), "cloud writes of a restart and an audit after convergence")
 	w.Expect(w.versions()).To(Equal(before), "versions of Nodes and Services after a restart and an audit")
-
-	for name := range w.kinds {
-		w.delete(name)
-	}
-	w.converge(w.kinds)
-}
-
-func pick[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }
-
-func (w *walk) moveService() string {
-	name := pick(w.random, []string{"a", "b", "c"})
-	// The draws come first, so that they do not depend on the cluster's state.
-	newKind, move := pick(w.random, w.cloud.kinds), w.random.IntN(8)
-	if w.get(name) == nil {
-		w.kinds[name] = newKind
-		w.create(name, newKind)
-		return "create " + name + " as " + newKind.name
-	}
-	edits := []struct {
-		name   string
-		change func(*v1.Service, kind)
-	}{
-		{"ports", setPorts},
-		{"one port", func(svc *v1.Service, _ kind) { svc.Spec.Ports = []v1.ServicePort{{Name: "https", Port: 443}} }},
-		{"ranges", setRanges},
-		{"policy", flipPolicy},
-		{"annotations", setAnnotations},
-		{"affinity", func(svc *v1.Service, kind kind) {
-			if kind.affinity {
-				setAffinity(svc, kind)
-			}
-		}},
-		{"type", func(svc *v1.Service, _ kind) {
-			svc.Spec.Type, svc.Spec.LoadBalancerSourceRanges = v1.ServiceTypeClusterIP, nil
-		}},
-	}
-	if move >= len(edits) {
-		w.delete(name)
-		return "delete " + name
-	}
-	w.edit(name, func(svc *v1.Service) {
-		svc.Spec.Type = v1.ServiceTypeLoadBalancer
-		edits[move].change(svc, w.kinds[name])
-	})
-	return "edit " + name + ": " + edits[move].name
-}
-
-// moveFleet spares the first three instances, so that each zone keeps a backend.
-func (w *walk) moveFleet() string {
-	spare := slices.DeleteFunc(w.Instances()[3:], func(i sim.Instance) bool { return i.State == sim.Terminated })
-	if len(spare) == 0 || w.random.IntN(3) == 0 {
-		return "add " + w.AddInstances(w.t, 1, sim.InstanceSpec{})[0].NodeName
-	}
-	switch instance := pick(w.random, spare); {
-	case w.random.IntN(2) == 0:
-		w.TerminateInstance(w.t, instance.NodeName)
-		return "terminate " + instance.NodeName
-	case instance.State == sim.Running:
-		w.StopInstance(w.t, instance.NodeName)
-		return "stop " + instance.NodeName
-	default:
-		w.StartInstance(w.t, instance.NodeName)
-		return "start " + instance.NodeName
-	}
-}
-
-func (w *walk) breakCalls() string {
-	fault := pick(w.random, []sim.Fault{
-		{Call: sim.AnyCall, Error: w.cloud.throttled},
-		{Call: sim.AnyCall, Error: w.cloud.broken},
-		{Call: sim.AnyCall, Error: w.cloud.broken, Timing: sim.After},
-		{Call: sim.AnyCall, Delay: lateness},
-	})
-	fault.Skip, fault.Times = w.random.IntN(8), 1+w.random.IntN(4)
-	w.AddFault(w.t, fault)
-	return fmt.Sprintf("fault %q %s, delay %s, on %d calls after %d", fault.Error, fault.Timing, fault.Delay, fault.Times, fault.Skip)
-}
-
-func (w *walk) drift() string {
-	name := pick(w.random, []string{"a", "b", "c"})
-	if svc := w.get(name); svc != nil {
-		w.Expect(w.cloud.drift(w.t.Context(), w.Cloud(), cloudprovider.LoadBalancerName(svc))).To(Succeed())
-	}
-	return "drift of " + name
-}
-
-// restart clears the faults, because a manager that cannot start just exits.
-func (w *walk) restart() string {
-	w.StopManager(w.t)
-	w.ClearFaults()
-	defer w.Hurry(time.Second, poll)()
-	w.StartManager(w.t)
-	return "restart"
 }
 
 func (w *walk) nodesMatchFleet() error {

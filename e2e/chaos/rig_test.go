@@ -34,16 +34,22 @@ const (
 type rig struct {
 	*cluster.Cluster
 	Gomega
+	*breaches
 	t        *testing.T
+	witness  *witness
 	services corev1.ServiceInterface
 	// always must hold at every look.
 	always func() error
 }
 
 func newRig(t *testing.T, cloud cloud, options ...cluster.Option) *rig {
-	c := cluster.Start(t, append(options, cluster.WithCloud(cloud.driver()))...)
-	NewWithT(t).Expect(backends.Run(t.Context(), c.Client(), "default")).To(Succeed())
-	return &rig{Cluster: c, Gomega: NewWithT(t), t: t, services: c.Client().CoreV1().Services("default"), always: func() error { return nil }}
+	r := &rig{Gomega: NewWithT(t), breaches: &breaches{}, t: t}
+	r.witness, r.always = newWitness(r.breaches), r.verdict
+	r.Cluster = cluster.Start(t, append(options, cluster.WithCloud(r.witness.watch(cloud.driver())))...)
+	r.services = r.Client().CoreV1().Services("default")
+	r.Expect(backends.Run(t.Context(), r.Client(), "default")).To(Succeed())
+	r.startReferee()
+	return r
 }
 
 // await runs the clock until the condition holds.
@@ -148,6 +154,13 @@ func (r *rig) inOrder(name string, kind kind) error {
 	return nil
 }
 
+func (r *rig) allInOrder(kinds map[string]kind) (err error) {
+	for name, kind := range kinds {
+		err = errors.Join(err, r.inOrder(name, kind))
+	}
+	return err
+}
+
 func (r *rig) noLeaks() error {
 	if leaks := r.Leaks(r.t); len(leaks) > 0 {
 		return fmt.Errorf("leaked: %v", leaks)
@@ -159,13 +172,7 @@ func (r *rig) noLeaks() error {
 // every window and back-off, but not as far as an audit.
 func (r *rig) converge(kinds map[string]kind) {
 	r.t.Helper()
-	all := func() error {
-		errs := []error{r.noLeaks()}
-		for name, kind := range kinds {
-			errs = append(errs, r.inOrder(name, kind))
-		}
-		return errors.Join(errs...)
-	}
+	all := func() error { return errors.Join(r.noLeaks(), r.allInOrder(kinds)) }
 	r.await("convergence", all)
 	r.Advance(5 * time.Minute)
 	r.await("convergence after late effects", func() error {
