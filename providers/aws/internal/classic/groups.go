@@ -58,9 +58,9 @@ func (p *planner) ownGroup() (secgroup.Group, bool) {
 	return p.req.Groups.Named(groupPrefix + p.req.Name)
 }
 
-func (p *planner) planFrontGroups(ctx context.Context) (frontGroups, error) {
+func (p *planner) planFrontGroups(ctx context.Context) (_ frontGroups, err error) {
 	groups := p.namedGroups(&p.spec.Values)
-	if err := p.Groups.Require(ctx, p.req.Groups, slices.Concat(groups.given, groups.extra)); err != nil {
+	if p.req.Groups, err = p.Groups.Require(ctx, p.req.Groups, slices.Concat(groups.given, groups.extra)); err != nil {
 		return groups, err
 	}
 	if len(groups.given) == 0 {

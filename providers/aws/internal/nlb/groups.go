@@ -76,7 +76,7 @@ func (p *planner) attachedElsewhere(groupID string) bool {
 	return false
 }
 
-func (p *planner) planFrontGroups(ctx context.Context) (frontGroups, error) {
+func (p *planner) planFrontGroups(ctx context.Context) (_ frontGroups, err error) {
 	managed, given := p.Config.NLBSecurityGroupMode.Managed, p.spec.SecurityGroups
 	own, hasOwn := p.ownGroup()
 	switch {
@@ -85,7 +85,8 @@ func (p *planner) planFrontGroups(ctx context.Context) (frontGroups, error) {
 	case len(given) > 0 && p.exists && len(p.have.groups) == 0:
 		p.req.WarnFixed("security-groups", "the load balancer was made without any")
 	case len(given) > 0:
-		return frontGroups{given: given}, p.Groups.Require(ctx, p.req.Groups, given)
+		p.req.Groups, err = p.Groups.Require(ctx, p.req.Groups, given)
+		return frontGroups{given: given}, err
 	}
 	// An NLB keeps the group that it has when the mode is turned off.
 	attached := hasOwn && slices.Contains(p.have.groups, own.ID)

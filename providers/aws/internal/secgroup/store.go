@@ -5,6 +5,7 @@ package secgroup
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -29,7 +30,8 @@ type Group struct {
 	egress                Rules
 }
 
-// Groups are the VPC's security groups, by ID.
+// Groups are the VPC's security groups, by ID. Plans share them, and must not
+// change them.
 type Groups map[string]Group
 
 // Named finds a group by its name.
@@ -67,25 +69,26 @@ func (s *Store) Get(ctx context.Context, since time.Time) (Groups, error) {
 	return s.listing.Get(ctx, since)
 }
 
-// Require checks that groups exist before anything is built on them. It adds
-// to groups any that are too new for it.
-func (s *Store) Require(ctx context.Context, groups Groups, ids []string) error {
+// Require checks that groups exist before anything is built on them. It gives
+// groups, with any of them that were too new for it.
+func (s *Store) Require(ctx context.Context, groups Groups, ids []string) (Groups, error) {
 	for _, id := range ids {
 		if _, found := groups[id]; found {
 			continue
 		}
 		fresh, err := s.Get(ctx, s.cluster.Clock.Now())
 		if err != nil {
-			return err
+			return nil, err
 		}
 		group, found := fresh[id]
 		if !found {
-			return cloudprovider.WithRemedy(fmt.Errorf("there is no security group %s in %s", id, s.cluster.VPC),
+			return nil, cloudprovider.WithRemedy(fmt.Errorf("there is no security group %s in %s", id, s.cluster.VPC),
 				"correct the security-groups or extra-security-groups annotation, or ElbSecurityGroup in the cloud config")
 		}
+		groups = maps.Clone(groups)
 		groups[id] = group
 	}
-	return nil
+	return groups, nil
 }
 
 func (s *Store) describe(ctx context.Context) (map[string]Group, error) {

@@ -34,3 +34,16 @@ func TestListingShowsRecentWritesAndSharesReads(t *testing.T) {
 	clock.Step(Lag / 2)
 	expect(clock.Now(), map[string]int{"edited": 1}, 3)
 }
+
+func TestPlansShareOneCopyOfAListing(t *testing.T) {
+	listing := NewListing(testclock.NewFakeClock(time.Now()), func(context.Context) (map[string]int, error) { return map[string]int{}, nil })
+	listing.Add("added", 1)
+	copies := testing.AllocsPerRun(10, func() {
+		if got, err := listing.Get(t.Context(), time.Time{}); err != nil || got["added"] != 1 {
+			t.Errorf("got %v, %v", got, err)
+		}
+	})
+	if copies > 0 {
+		t.Errorf("each Get allocates %v times", copies)
+	}
+}
