@@ -53,3 +53,17 @@ func TestAListedLoadBalancerIsOwnedOnlyOnEvidence(t *testing.T) {
 	w.sim.Grant(roleWithout("targetPools.list")...)
 	w.Expect(lister.List(w.ctx)).Error().To(MatchError(cloudprovider.ErrNotPermitted))
 }
+
+func TestNodesAreListedOnlyWhereTheyAreTheEvidence(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	lister := w.lbs.(cloudprovider.LoadBalancerLister)
+	nodeList := HaveField("GetResource().Resource", "nodes")
+	w.ensure(service())
+	w.Expect(lister.List(w.ctx)).To(HaveLen(1))
+	w.Expect(w.kube.Actions()).NotTo(ContainElement(nodeList))
+
+	w.ensure(service(local))
+	w.Expect(lister.List(w.ctx)).To(HaveLen(2))
+	w.Expect(w.kube.Actions()).To(ContainElement(And(nodeList, HaveField("ListOptions.Limit", BeNumerically(">", 0)))))
+}

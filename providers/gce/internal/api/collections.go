@@ -8,13 +8,21 @@ import (
 
 type operation = pb.Operation
 
-// Instances gives a zone's VMs, to read.
+// Instances gives a zone's VMs, to read. Of a listed VM it keeps the identity,
+// state, type, tags and interfaces, because its metadata alone can be 512 kB.
 func (c *Client) Instances(at Scope) *Collection[*pb.Instance] {
-	return newCollection(c, at, "instances", "VM", methods[*pb.Instance]{
+	collection := newCollection(c, at, "instances", "VM", methods[*pb.Instance]{
 		get: func(ctx context.Context, name string) (*pb.Instance, error) {
 			return c.instances.Get(ctx, &pb.GetInstanceRequest{Project: at.Project, Zone: at.Zone, Instance: name})
 		},
 	})
+	collection.decode = func(encoded []byte) (*pb.Instance, error) {
+		vm, err := decodeMessage[*pb.Instance](encoded)
+		return &pb.Instance{
+			Id: vm.Id, Name: vm.Name, Status: vm.Status, MachineType: vm.MachineType, Tags: vm.Tags, NetworkInterfaces: vm.NetworkInterfaces,
+		}, err
+	}
+	return collection
 }
 
 // Networks gives a project's networks, to get one at a time.

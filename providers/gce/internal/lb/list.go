@@ -3,13 +3,17 @@ package lb
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
@@ -53,10 +57,7 @@ func (p *Planner) readRegion(ctx context.Context) (*region, error) {
 	if err != nil {
 		return nil, err
 	}
-	vms, err := p.nodeVMs(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("list the Nodes, to tell which pools are the cluster's: %w", err)
-	}
+	nodes := sync.OnceValues(func() (sets.Set[string], error) { return p.nodeVMs(ctx) })
 	all := &region{targets: map[spec.Scheme]map[string]parts.Sighting{}}
 	reads := []func(context.Context) error{
 		func(ctx context.Context) (err error) {
@@ -72,7 +73,7 @@ func (p *Planner) readRegion(ctx context.Context) (*region, error) {
 		byName := map[string]parts.Sighting{}
 		all.targets[scheme] = byName
 		reads = append(reads, func(ctx context.Context) error {
-			sightings, err := kind.Survey(ctx, spec.Names{ClusterID: id.Value}, func(vm string) bool { return vms[vm] })
+			sightings, err := kind.Survey(ctx, spec.Names{ClusterID: id.Value}, nodes)
 			for _, target := range sightings {
 				byName[target.Name] = target
 			}
@@ -82,23 +83,26 @@ func (p *Planner) readRegion(ctx context.Context) (*region, error) {
 	return all, together(ctx, reads...)
 }
 
-// nodeVMs gives the partial URLs of the VMs of the cluster's Nodes.
-func (p *Planner) nodeVMs(ctx context.Context) (map[string]bool, error) {
+// nodeVMs reads the Nodes a page at a time, because whole Nodes are large.
+func (p *Planner) nodeVMs(ctx context.Context) (sets.Set[string], error) {
 	client, err := p.cfg.Client(serviceController)
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	vms := map[string]bool{}
-	for i := range nodes.Items {
-		if ref, err := p.env.Finder.RefOf(cloudprovider.NodeOf(&nodes.Items[i])); err == nil {
-			vms[ref.Link()] = true
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return client.CoreV1().Nodes().List(ctx, opts)
+	})
+	pages.PageBufferSize = 0
+	vms := sets.New[string]()
+	err = pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		if node, ok := item.(*v1.Node); ok {
+			if ref, err := p.env.Finder.RefOf(cloudprovider.NodeOf(node)); err == nil {
+				vms.Insert(ref.Link())
+			}
 		}
-	}
-	return vms, nil
+		return nil
+	})
+	return vms, err
 }
 
 // evidenceFor looks at a rule's target, which has another name if it is shared.

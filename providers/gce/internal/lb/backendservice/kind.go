@@ -126,7 +126,7 @@ func (k *Kind) PlanMembers(ctx context.Context, job *parts.Job, targets []string
 }
 
 // Survey implements [parts.Kind]. The groups' name holds the cluster's ID.
-func (k *Kind) Survey(ctx context.Context, names spec.Names, _ func(string) bool) ([]parts.Sighting, error) {
+func (k *Kind) Survey(ctx context.Context, names spec.Names, _ parts.NodeVMs) ([]parts.Sighting, error) {
 	services, err := k.all(ctx)
 	sightings := make([]parts.Sighting, len(services))
 	for i, service := range services {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
@@ -75,7 +76,7 @@ type Kind interface {
 	// PlanMembers plans a change of Nodes alone, for the rules' named targets.
 	PlanMembers(ctx context.Context, job *Job, targets []string) error
 	// Survey gives the targets of all the region's load balancers of this kind.
-	Survey(ctx context.Context, names spec.Names, isNode func(vm string) bool) ([]Sighting, error)
+	Survey(ctx context.Context, names spec.Names, nodes NodeVMs) ([]Sighting, error)
 }
 
 // Target plans the parts behind one load balancer's rules. Its methods are
@@ -109,6 +110,9 @@ const (
 	Ours
 	Foreign
 )
+
+// NodeVMs gives the partial URLs of the VMs of the cluster's Nodes. It is costly.
+type NodeVMs func() (sets.Set[string], error)
 
 // Sighting is a target found without its Service.
 type Sighting struct {

@@ -3,6 +3,7 @@ package targetpool
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
@@ -71,13 +72,19 @@ func (k *Kind) PlanMembers(ctx context.Context, job *parts.Job, _ []string) erro
 
 // Survey implements [parts.Kind]. A pool with a check of its own does not name
 // its cluster, but it is ours if it has members and all of them are our Nodes.
-func (k *Kind) Survey(ctx context.Context, names spec.Names, isNode func(vm string) bool) ([]parts.Sighting, error) {
+func (k *Kind) Survey(ctx context.Context, names spec.Names, nodes parts.NodeVMs) ([]parts.Sighting, error) {
 	pools, err := k.all(ctx)
 	sightings := make([]parts.Sighting, len(pools))
 	for i, pool := range pools {
-		evidence, members := parts.CheckEvidence(names, pool.GetHealthChecks()), membersOf(pool)
-		if evidence == parts.Unproven && len(members) > 0 && !slices.ContainsFunc(members, func(vm string) bool { return !isNode(vm) }) {
-			evidence = parts.Ours
+		evidence := parts.CheckEvidence(names, pool.GetHealthChecks())
+		if evidence == parts.Unproven && len(pool.GetInstances()) > 0 {
+			vms, err := nodes()
+			if err != nil {
+				return nil, fmt.Errorf("list the Nodes, to tell which pools are the cluster's: %w", err)
+			}
+			if vms.HasAll(membersOf(pool)...) {
+				evidence = parts.Ours
+			}
 		}
 		sightings[i] = parts.Sighting{Name: pool.GetName(), Description: pool.GetDescription(), Evidence: evidence}
 	}
