@@ -54,15 +54,19 @@ func newGroup(in api.InstanceGroups, name string) *group {
 
 func (g *group) link() string { return g.in.Link(g.name) }
 
-// plan gives the change that makes the group hold want, or nil. With trust, a
-// group that was last seen to hold it is not read.
+// plan gives the change that makes the group hold want, or nil. With trust, it
+// goes by what the group was last seen to hold, and leaves reading to the change.
 func (g *group) plan(ctx context.Context, job *parts.Job, want *roster, trust bool) (*parts.Change, error) {
 	g.mu.Lock()
 	g.wanted = want
-	held, writes := g.holds == want, g.writes
+	held, writes := g.holds, g.writes
 	g.mu.Unlock()
-	if trust && held {
+	if trust && held == want {
 		return nil, nil
+	}
+	// A group without members may not exist, and equal links may hide a recreated VM.
+	if trust && held != nil && len(held.links) > 0 && !slices.Equal(held.links, want.links) {
+		return g.change(job, cloudprovider.Update, parts.Compare(held.links, want.links)), nil
 	}
 	have, err := g.read(ctx)
 	if err != nil {
@@ -72,16 +76,19 @@ func (g *group) plan(ctx context.Context, job *parts.Job, want *roster, trust bo
 	if quiet := g.note(writes, want, turnover.Empty()); quiet && turnover.Empty() {
 		return nil, nil
 	}
-	change := &parts.Change{
-		Verb: cloudprovider.Update, Resource: g.in.Describe(g.name), Detail: cmp.Or(turnover.String(), parts.UnderWay), Blind: turnover.Empty(),
+	if !have.exists && len(want.links) > 0 {
+		return g.change(job, cloudprovider.Create, turnover), nil
+	}
+	return g.change(job, cloudprovider.Update, turnover), nil
+}
+
+func (g *group) change(job *parts.Job, verb cloudprovider.Verb, turnover parts.Turnover) *parts.Change {
+	return &parts.Change{
+		Verb: verb, Resource: g.in.Describe(g.name), Detail: cmp.Or(turnover.String(), parts.UnderWay), Blind: turnover.Empty(),
 		Do: func(ctx context.Context) error {
 			return job.Tolerate(job.Shared.Write(ctx, g.link(), func(ctx context.Context) error { return g.sync(ctx, job.Env) }))
 		},
 	}
-	if !have.exists && len(want.links) > 0 {
-		change.Verb = cloudprovider.Create
-	}
-	return change, nil
 }
 
 // note records what a read found, and reports whether no write overlapped it.
