@@ -218,3 +218,26 @@ func TestACreateIsUnknownOnlyIfItCanStillLand(t *testing.T) {
 		w.cloud.Calls.ClearFaults()
 	}
 }
+
+// The node controller may be off, and then nothing else looks the old Nodes up.
+func TestANodeThatJoinsAfterALongCalmDisplacesNoOther(t *testing.T) {
+	t.Parallel()
+	onBothSchemes(t, func(t *testing.T, scheme edit) {
+		w := newWorld(t)
+		svc := w.ensure(service(scheme))
+		w.cloud.Clock.Advance(45 * time.Minute)
+		w.addNodes(1, "")
+		w.Expect(w.syncBackends(svc)).To(Succeed())
+		w.expectServing(svc, w.nodes)
+	})
+}
+
+func TestAKnownGroupIsReadOnceForAChangeOfNodes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	svc := w.ensure(service(internal))
+	w.addNodes(1, "")
+	counts := w.calls(func() { w.Expect(w.syncBackends(svc)).To(Succeed()) })
+	w.Expect(counts.ByCall).To(HaveKeyWithValue("instanceGroups.listInstances", 1))
+	w.expectServing(svc, w.nodes)
+}

@@ -38,13 +38,13 @@ type Backends struct {
 }
 
 // Backends gives the VMs of the Nodes that have one in the cluster's project.
-// It asks only about Nodes that are new or restarted. With recheck it also asks
-// about those that had no usable VM, or were not seen for long.
+// It asks only about Nodes that are new, restarted or not seen for long. With
+// recheck it also asks about those that had no usable VM.
 func (f *Finder) Backends(ctx context.Context, nodes []cloudprovider.Node, recheck bool) (*Backends, error) {
 	began := f.known.clock.Now()
 	usable := func(r record, seen time.Time) bool {
 		sound := r.vm != nil && r.err == nil && (r.vm.Tag != "" || len(f.options.NodeTags) > 0)
-		return !recheck || seen.After(began) || sound && began.Sub(seen) < memoryLife
+		return seen.After(began) || began.Sub(seen) < memoryLife && (sound || !recheck)
 	}
 	if len(f.known.stale(nodes, usable)) > 0 {
 		if err := f.known.refreshing.Acquire(ctx, 1); err != nil {
