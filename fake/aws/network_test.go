@@ -40,6 +40,27 @@ func TestSecurityGroupsAreFoundByTheirExactName(t *testing.T) {
 	f.Expect(errOf(f.createGroup("web"))).To(Succeed())
 }
 
+func TestOneRuleCanBeSentInTheShortForm(t *testing.T) {
+	f := start(t)
+	group, tcp, port, cidr := f.group("web"), new("tcp"), new(int32(80)), new("192.0.2.7/24")
+	authorize := func(in ec2.AuthorizeSecurityGroupIngressInput) error {
+		in.GroupId = &group
+		return errOf(f.ec2.AuthorizeSecurityGroupIngress(t.Context(), &in))
+	}
+	type input = ec2.AuthorizeSecurityGroupIngressInput
+	f.Expect(authorize(input{IpProtocol: tcp, FromPort: port, ToPort: port, CidrIp: cidr})).To(Succeed())
+	f.Expect(f.authorize(group, tcpFrom(80, "192.0.2.0/24"))).To(beRefused("InvalidPermission.Duplicate"))
+
+	f.Expect(authorize(input{})).To(beRefused("MissingParameter", "IpPermissions"))
+	f.Expect(authorize(input{IpProtocol: tcp, FromPort: port, ToPort: port})).To(beRefused("MissingParameter", "CidrIp"))
+	f.Expect(authorize(input{CidrIp: cidr, IpPermissions: []ec2types.IpPermission{tcpFrom(443, *cidr)}})).To(beRefused("InvalidParameterCombination"))
+	f.Expect(authorize(input{SourceSecurityGroupName: new("nodes")})).To(beRefused("UnknownParameter", "SourceSecurityGroupName"))
+
+	revoke := &ec2.RevokeSecurityGroupIngressInput{GroupId: &group, IpProtocol: tcp, FromPort: port, ToPort: port, CidrIp: cidr}
+	f.Expect(errOf(f.ec2.RevokeSecurityGroupIngress(t.Context(), revoke))).To(Succeed())
+	f.Expect(f.rules(group)).To(BeEmpty())
+}
+
 func TestRulesChangeAllOrNothing(t *testing.T) {
 	f := start(t, aws.WithQuotas(aws.Quotas{RulesPerSecurityGroup: 3}))
 	group := f.group("web")

@@ -2,6 +2,8 @@ package ec2
 
 import (
 	"net/netip"
+	"strconv"
+	"strings"
 
 	"github.com/isobar-k8s/isobar/fake/aws/internal/account"
 	"github.com/isobar-k8s/isobar/fake/aws/internal/query"
@@ -116,4 +118,23 @@ func (p permission) ports() (Match, error) {
 		return Match{}, query.Errorf("InvalidPermission.Malformed", "The range %d to %d is not valid for %s", from, to, protocol)
 	}
 	return Match{Protocol: protocol, From: from, To: to}, nil
+}
+
+// protocolName gives the form in which EC2 reports a protocol.
+func protocolName(text string) (string, error) {
+	switch name := strings.ToLower(text); name {
+	case "tcp", "6":
+		return "tcp", nil
+	case "udp", "17":
+		return "udp", nil
+	case "icmp", "1":
+		return "icmp", nil
+	case "icmpv6", "58":
+		return "icmpv6", nil
+	default:
+		if number, err := strconv.Atoi(name); err != nil || number < -1 || number > 255 {
+			return "", invalid("Invalid value '%s' for IP protocol. Unknown protocol.", text)
+		}
+		return name, nil
+	}
 }

@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/isobar-k8s/isobar/fake/aws/internal/query"
 )
 
 const allProtocols = "-1"
@@ -77,107 +74,4 @@ func (g *Group) Admit(flow Flow) *Rule {
 		}
 	}
 	return nil
-}
-
-type ingressInput struct {
-	groupInput
-	Permissions []permission `xml:"IpPermissions" query:"required"`
-}
-
-func (s *Service) authorizeIngress(in *ingressInput) (done, error) {
-	group, added, err := s.parseIngress(in)
-	if err != nil {
-		return done{}, err
-	}
-	held := matches(group.rules)
-	for _, rule := range added {
-		if rule.Group != "" {
-			if _, err := s.groupKind().get(rule.Group); err != nil {
-				return done{}, err
-			}
-		}
-		if held[rule.Match] {
-			return done{}, query.Errorf("InvalidPermission.Duplicate", "the specified rule %q already exists", rule.Match)
-		}
-	}
-	rules := slices.Concat(group.rules, added)
-	if quotaUse(rules) > s.account.Quotas.RulesPerSecurityGroup {
-		return done{}, query.Errorf("RulesPerSecurityGroupLimitExceeded", "The maximum number of rules per security group has been reached.")
-	}
-	group.rules = rules
-	return succeeded()
-}
-
-// quotaUse counts each address family apart. A rule that names a group counts in both.
-func quotaUse(rules []Rule) int {
-	var v4, v6 int
-	for _, rule := range rules {
-		if !rule.CIDR.Addr().Is6() {
-			v4++
-		}
-		if !rule.CIDR.Addr().Is4() {
-			v6++
-		}
-	}
-	return max(v4, v6)
-}
-
-func (s *Service) revokeIngress(in *ingressInput) (done, error) {
-	group, revoked, err := s.parseIngress(in)
-	if err != nil {
-		return done{}, err
-	}
-	held := matches(group.rules)
-	if slices.ContainsFunc(revoked, func(rule Rule) bool { return !held[rule.Match] }) {
-		return done{}, query.Errorf("InvalidPermission.NotFound", "The specified rule does not exist in this security group.")
-	}
-	gone := matches(revoked)
-	group.rules = slices.DeleteFunc(group.rules, func(rule Rule) bool { return gone[rule.Match] })
-	return succeeded()
-}
-
-func matches(rules []Rule) map[Match]bool {
-	set := make(map[Match]bool, len(rules))
-	for _, rule := range rules {
-		set[rule.Match] = true
-	}
-	return set
-}
-
-func (s *Service) parseIngress(in *ingressInput) (*Group, []Rule, error) {
-	group, err := s.groupKind().get(in.ID)
-	if err != nil {
-		return nil, nil, err
-	}
-	var rules []Rule
-	for _, p := range in.Permissions {
-		parsed, err := p.rules()
-		if err != nil {
-			return nil, nil, err
-		}
-		rules = append(rules, parsed...)
-	}
-	if len(matches(rules)) < len(rules) {
-		return nil, nil, invalid("The same permission must not appear multiple times")
-	}
-	return group, rules, nil
-}
-
-// protocolName gives the form in which EC2 reports a protocol.
-func protocolName(text string) (string, error) {
-	switch name := strings.ToLower(text); name {
-	case "tcp", "6":
-		return "tcp", nil
-	case "udp", "17":
-		return "udp", nil
-	case "icmp", "1":
-		return "icmp", nil
-	case "icmpv6", "58":
-		return "icmpv6", nil
-	default:
-		if number, err := strconv.Atoi(name); err != nil || number < -1 || number > 255 {
-			return "", invalid("Invalid value '%s' for IP protocol. Unknown protocol.", text)
-		}
-		return name, nil
-	}
 }

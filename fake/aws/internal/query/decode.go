@@ -11,19 +11,23 @@ import (
 )
 
 // Decode moves a request's parameters into the struct that into points to, and
-// refuses those for which it has no field.
+// refuses those for which it has no field. It names such a parameter before a
+// missing one, in whose place it may have been sent.
 //
 // A field's parameter is named by its xml tag, capitalised, so that one type
 // can serve a request and a reply. A list tagged "Name>member" is read from
 // Name.member.1 on, and any other from Name.1 on. The tag query:"required"
 // makes a parameter mandatory.
 func (d Dialect) Decode(params url.Values, into any) error {
-	dec := decoder{params: params, codes: d.Codes()}
+	dec := &decoder{params: params, codes: d.Codes()}
 	if err := dec.fields(reflect.ValueOf(into).Elem(), ""); err != nil {
 		return err
 	}
 	if len(params) > 0 {
 		return Errorf(dec.codes.Unknown, "The parameter %s is not recognized, or not simulated", slices.Min(slices.Collect(maps.Keys(params))))
+	}
+	if dec.missing != "" {
+		return Errorf(dec.codes.Missing, "The request must contain the parameter %s", dec.missing)
 	}
 	return nil
 }
@@ -32,9 +36,11 @@ func (d Dialect) Decode(params url.Values, into any) error {
 type decoder struct {
 	params url.Values
 	codes  Codes
+	// missing is the first required parameter that was not sent.
+	missing string
 }
 
-func (d decoder) fields(target reflect.Value, prefix string) error {
+func (d *decoder) fields(target reflect.Value, prefix string) error {
 	before, missing := len(d.params), ""
 	for i := range target.NumField() {
 		field := target.Type().Field(i)
@@ -52,8 +58,8 @@ func (d decoder) fields(target reflect.Value, prefix string) error {
 			missing = prefix + name
 		}
 	}
-	if present := prefix == "" || len(d.params) < before; present && missing != "" {
-		return Errorf(d.codes.Missing, "The request must contain the parameter %s", missing)
+	if present := prefix == "" || len(d.params) < before; present {
+		d.missing = cmp.Or(d.missing, missing)
 	}
 	return nil
 }
@@ -69,7 +75,7 @@ func parameterName(field reflect.StructField) (name, item string) {
 	return strings.ToUpper(name[:1]) + name[1:], item
 }
 
-func (d decoder) value(target reflect.Value, name, item string) error {
+func (d *decoder) value(target reflect.Value, name, item string) error {
 	switch target.Kind() {
 	case reflect.Struct:
 		return d.fields(target, name+".")
@@ -87,7 +93,7 @@ func (d decoder) value(target reflect.Value, name, item string) error {
 	}
 }
 
-func (d decoder) list(target reflect.Value, name, item string) error {
+func (d *decoder) list(target reflect.Value, name, item string) error {
 	if d.params.Get(name) == "" {
 		delete(d.params, name) // The SDKs' way to send an empty list.
 	}
@@ -100,7 +106,7 @@ func (d decoder) list(target reflect.Value, name, item string) error {
 	}
 }
 
-func (d decoder) scalar(target reflect.Value, name string) error {
+func (d *decoder) scalar(target reflect.Value, name string) error {
 	if !d.params.Has(name) {
 		return nil
 	}

@@ -40,6 +40,7 @@ func TestDecodeNamesTheBadParameter(t *testing.T) {
 	for form, want := range map[string]string{
 		"Size=1":                          "The request must contain the parameter Name",
 		"Name=a&Items.member.1.Value.1=v": "The request must contain the parameter Items.member.1.Key",
+		"Alias=a":                         "The parameter Alias is not recognized, or not simulated",
 		"Name=a&Size=big":                 "Invalid value 'big' for Size",
 		"Name=a&Items.member.2.Key=k":     "The parameter Items.member.2.Key is not recognized, or not simulated",
 	} {
