@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -22,8 +24,12 @@ import (
 	"github.com/isobar-k8s/isobar/internal/folder"
 )
 
-// etcdTimeout is how long an etcd has to answer at start-up.
-const etcdTimeout = 5 * time.Second
+const (
+	// etcdTimeout is how long an etcd has to answer at start-up.
+	etcdTimeout = 5 * time.Second
+	// gcPercent suits a server that keeps little and allocates much for each request.
+	gcPercent = 200
+)
 
 type apiServerOptions struct {
 	*target
@@ -73,6 +79,9 @@ func (o *apiServerOptions) complete() (err error) {
 		o.server.Logger = textlogger.NewLogger(textlogger.NewConfig(textlogger.Verbosity(o.verbosity)))
 	}
 	klog.SetLogger(o.server.Logger)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	o.server.WebhookServices, err = parseWebhookServices(o.webhookServices)
 	return err
 }
