@@ -14,6 +14,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/isobar-k8s/isobar/internal/exit"
 	"github.com/isobar-k8s/isobar/internal/folder"
 )
 
@@ -57,5 +58,5 @@ func detach(ctx context.Context, stdout, stderr io.Writer) error {
 		fmt.Fprintln(stderr, lines.Text())
 	}
 	_ = child.Wait() // It has said why it failed.
-	return exitError(1)
+	return exit.Status(1)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/fake/sim"
 	"github.com/isobar-k8s/isobar/internal/engine"
+	"github.com/isobar-k8s/isobar/internal/exit"
 	"github.com/isobar-k8s/isobar/internal/output"
 	"github.com/isobar-k8s/isobar/internal/rpc"
 )
@@ -30,7 +31,7 @@ func listing[T any](cmd *cobra.Command, fetch func(args []string) (T, error), te
 			err = output.Print(cmd.OutOrStdout(), *format, value, text)
 		}
 		if err == nil && bad != nil && bad(value) {
-			return exitError(1)
+			return exit.Status(1)
 		}
 		return err
 	}

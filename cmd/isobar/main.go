@@ -4,15 +4,13 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/isobar-k8s/isobar/internal/exit"
 	"github.com/isobar-k8s/isobar/internal/version"
 )
 
@@ -20,19 +18,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := newRootCommand().ExecuteContext(ctx)
 	stop()
-	if status, ok := errors.AsType[exitError](err); ok {
-		os.Exit(int(status))
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "isobar:", strings.Join(strings.Fields(err.Error()), " "))
-		os.Exit(1)
-	}
+	exit.With("isobar", err, error.Error)
 }
-
-// exitError is an exit status whose cause has been printed already.
-type exitError int
-
-func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
 // target is the cluster that a command is about.
 type target struct {

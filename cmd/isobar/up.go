@@ -20,6 +20,7 @@ import (
 	"k8s.io/klog/v2/textlogger"
 
 	"github.com/isobar-k8s/isobar/internal/engine"
+	"github.com/isobar-k8s/isobar/internal/exit"
 	"github.com/isobar-k8s/isobar/internal/folder"
 )
 
@@ -190,10 +191,10 @@ func runCommand(ctx context.Context, command []string, env folder.Env, stdin io.
 	}
 	// A shell reports death by a signal in the same way.
 	if status, ok := child.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return exitError(128 + int(status.Signal()))
+		return exit.Status(128 + int(status.Signal()))
 	}
 	if code := child.ProcessState.ExitCode(); code != 0 {
-		return exitError(code)
+		return exit.Status(code)
 	}
 	return nil
 }

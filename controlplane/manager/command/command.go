@@ -8,11 +8,8 @@ package command
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -20,15 +17,11 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/isobar-k8s/isobar/controlplane/controllers"
+	"github.com/isobar-k8s/isobar/internal/exit"
 	"github.com/isobar-k8s/isobar/internal/version"
 )
 
 const programName = "cloud-controller-manager"
-
-// exitError is an exit status whose cause has been printed already.
-type exitError int
-
-func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
 // Main runs the program with the process's arguments, and exits.
 func Main() {
@@ -40,12 +33,7 @@ func Main() {
 		err = cmd.ExecuteContext(ctx)
 	}
 	klog.Flush()
-	status, explained := errors.AsType[exitError](err)
-	if err != nil && !explained {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", programName, strings.Join(strings.Fields(controllers.Explain(err)), " "))
-		status = 1
-	}
-	os.Exit(int(status))
+	exit.With(programName, err, controllers.Explain)
 }
 
 func newCommand() (*cobra.Command, error) {

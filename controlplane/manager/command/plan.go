@@ -11,13 +11,14 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/controlplane/controllers"
 	"github.com/isobar-k8s/isobar/controlplane/manager"
+	"github.com/isobar-k8s/isobar/internal/exit"
 	"github.com/isobar-k8s/isobar/internal/output"
 )
 
 // The exit statuses of plan, besides 0 for no changes.
 const (
-	errPlanIncomplete exitError = 1
-	errPlanHasChanges exitError = 2
+	errPlanIncomplete exit.Status = 1
+	errPlanHasChanges exit.Status = 2
 )
 
 // planReport is what plan prints.
