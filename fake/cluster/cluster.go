@@ -80,8 +80,8 @@ func Start(t T, options ...Option) *Cluster {
 	return c
 }
 
-// New is [Start] for TestMain. The context bounds only the start, and the
-// caller must call Close.
+// New is [Start] for a program that has no test. The context bounds only the
+// start, and the caller must call Close.
 func New(ctx context.Context, options ...Option) (*Cluster, error) {
 	cfg := engine.DefaultConfig()
 	for _, option := range options {

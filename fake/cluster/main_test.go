@@ -1,0 +1,37 @@
+package cluster_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/isobar-k8s/isobar/fake/cluster"
+)
+
+type tests func() int
+
+func (run tests) Run() int { return run() }
+
+func TestMainRunsTheTestsBetweenSetUpAndCleanUp(t *testing.T) {
+	t.Parallel()
+	g := NewWithT(t)
+	var c *cluster.Cluster
+	listWidgets := func() error {
+		return c.Client().Discovery().RESTClient().Get().AbsPath("/apis/example.com/v1/widgets").Do(t.Context()).Error()
+	}
+	setUp := func(crd string) func(cluster.T) {
+		return func(t cluster.T) {
+			c = cluster.Start(t, cluster.APIOnly())
+			c.ApplyYAML(t, crd)
+		}
+	}
+
+	g.Expect(cluster.Main(tests(func() int {
+		g.Expect(listWidgets()).To(Succeed())
+		return 7
+	}), setUp(widgetCRD))).To(Equal(7))
+	g.Expect(listWidgets()).To(MatchError(ContainSubstring("connect")))
+
+	g.Expect(cluster.Main(tests(func() int { return 7 }), setUp("not: [yaml"))).To(Equal(1))
+	g.Expect(listWidgets()).To(MatchError(ContainSubstring("connect")))
+}
