@@ -109,7 +109,7 @@ func (r Result) Table() [][]string {
 	for _, measure := range r.Measures {
 		line := []string{measure.Name}
 		for _, name := range r.Contenders {
-			line = append(line, r.cell(name, measure.Metric))
+			line = append(line, r.Cell(name, measure.Metric))
 		}
 		if measure.Floor > 0 {
 			line = append(line, measure.format(measure.Floor))
@@ -121,7 +121,8 @@ func (r Result) Table() [][]string {
 	return table
 }
 
-func (r Result) cell(contender string, metric Metric) string {
+// Cell gives one entry of the [Result.Table].
+func (r Result) Cell(contender string, metric Metric) string {
 	median, ratio := r.median(contender, metric), r.Ratio(contender, metric)
 	switch {
 	case math.IsNaN(median):

@@ -3,7 +3,6 @@
 package managers
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -61,7 +60,7 @@ func (r *rig) awaitBackend(node string, balancers int) {
 }
 
 func create(b *testing.B, c cloud) bench.Row {
-	balancers := bench.Scaled(b, cmp.Or(c.created, 40))
+	balancers := bench.Scaled(b, 40)
 	row := bench.Row{
 		Work:    fmt.Sprintf("%d load balancers are created", balancers),
 		Metrics: []bench.Metric{elapsed, calls, throttled},

@@ -29,8 +29,6 @@ type cloud struct {
 	zoneLabels []string
 	// rows, if set, names the only rows to run.
 	rows []string
-	// created is how many load balancers the row Create makes; by default 40.
-	created int
 
 	// The rest is optional. A floor gives the seconds that the rate limits
 	// need to create so many load balancers, or to change a backend of each.

@@ -29,7 +29,6 @@ func gceCloud() cloud {
 		name:     "GCE",
 		driver:   gce.Cloud(),
 		upstream: "cloud-provider-gcp",
-		created:  20,
 		createTargets: func(int) []bench.Target {
 			return []bench.Target{bench.Beats(upstream, elapsed, 10)}
 		},

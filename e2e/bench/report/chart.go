@@ -14,41 +14,39 @@ import (
 // The chart's layout, in pixels. Bars start at 1x, on a logarithmic scale.
 const (
 	width, top, rowHeight = 860, 56, 22
-	origin, perDecade     = 400, 130
+	origin, perDecade     = 300, 165
 	decades               = 3
-	// longestLabel is in characters.
-	longestLabel = 30
 )
+
+const manyMetrics = 20
 
 // headline is a result's one ratio.
 type headline struct {
-	label string
-	ratio float64
+	row, measure string
+	averaged     bool
+	ratio        float64
 }
 
-// headlineOf compares with the best peer, on the result's first metric. Further
-// metrics in the same unit, such as a rate for each verb, join it in a geometric mean.
+// headlineOf compares with the best peer, on the result's first metric. If many
+// share its unit, such as a rate for each verb, it takes their geometric mean.
 func headlineOf(result bench.Result) (headline, bool) {
-	first := result.Measures[0].Metric
-	metrics, what := []bench.Metric{first}, first.Name
-	for _, measure := range result.Measures[1:] {
-		if first.Unit != "" && measure.Unit == first.Unit {
+	var metrics []bench.Metric
+	for _, measure := range result.Measures {
+		if measure.Unit == result.Measures[0].Unit {
 			metrics = append(metrics, measure.Metric)
 		}
 	}
-	if len(metrics) == 2 {
-		what += " and " + metrics[1].Name
+	bar := headline{row: rowName(result), measure: fmt.Sprintf("mean of %d", len(metrics)), averaged: len(metrics) >= manyMetrics}
+	if !bar.averaged {
+		metrics, bar.measure = metrics[:1], metrics[0].Name
 	}
-	if len(metrics) > 2 || (len(metrics) == 2 && len(what) > longestLabel) {
-		what = fmt.Sprintf("mean of %d", len(metrics))
-	}
-	least := math.Inf(1)
+	bar.ratio = math.Inf(1)
 	for _, peer := range result.Contenders {
-		if ratio := result.MeanRatio(peer, metrics...); !isOurs(peer) && ratio < least {
-			least = ratio
+		if ratio := result.MeanRatio(peer, metrics...); !isOurs(peer) && ratio < bar.ratio {
+			bar.ratio = ratio
 		}
 	}
-	return headline{rowName(result) + ": " + what, least}, least > 0 && !math.IsInf(least, 0)
+	return bar, bar.ratio > 0 && !math.IsInf(bar.ratio, 0)
 }
 
 // isOurs also covers Isobar under another setting, which is no peer.
@@ -84,7 +82,7 @@ func chart(results []bench.Result) string {
 			colour = "#bc4c00"
 		}
 		fmt.Fprintf(&svg, `<text x="16" y="%d">%s</text><path d="M%d %dh%.0f" stroke="%s" stroke-width="14"/><text x="%.0f" y="%[1]d">%[8]s</text>`+"\n",
-			y+15, html.EscapeString(bar.label), origin, y+11, length, colour, origin+max(length, 0)+6, bench.Times(bar.ratio))
+			y+15, html.EscapeString(bar.row+": "+bar.measure), origin, y+11, length, colour, origin+max(length, 0)+6, bench.Times(bar.ratio))
 	}
 	return svg.String() + "</svg>\n"
 }

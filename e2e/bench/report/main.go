@@ -2,8 +2,8 @@
 //
 //	go run ./e2e/bench/report RESULTS.jsonl PAGE.md CHART.svg
 //
-// It takes the last result of each benchmark, and rewrites only what stands
-// between the page's two markers.
+// It keeps only the last result of each benchmark at each scale, and rewrites
+// what stands between the page's two markers.
 package main
 
 import (
@@ -49,13 +49,26 @@ func report(resultsPath, pagePath, chartPath string) error {
 	if !marked {
 		return fmt.Errorf("%s needs %s and then %s", pagePath, beginMarker, endMarker)
 	}
+	var kept bytes.Buffer
+	var fullSize, scaled []bench.Result
+	for _, result := range results {
+		if err := json.NewEncoder(&kept).Encode(result); err != nil {
+			return err
+		}
+		if result.Scale == 1 {
+			fullSize = append(fullSize, result)
+		} else {
+			scaled = append(scaled, result)
+		}
+	}
 	return errors.Join(
-		os.WriteFile(pagePath, []byte(before+beginMarker+"\n"+tables(results)+"\n"+endMarker+after), 0o644),
-		os.WriteFile(chartPath, []byte(chart(results)), 0o644),
+		os.WriteFile(resultsPath, kept.Bytes(), 0o644),
+		os.WriteFile(pagePath, []byte(before+beginMarker+"\n"+tables(fullSize)+otherSizes(scaled)+"\n"+endMarker+after), 0o644),
+		os.WriteFile(chartPath, []byte(chart(fullSize)), 0o644),
 	)
 }
 
-// latest gives the last result of each benchmark, in the order of their names.
+// latest gives the last result of each benchmark at each scale, in the order of their names.
 func latest(path string) ([]bench.Result, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
@@ -73,7 +86,7 @@ func latest(path string) ([]bench.Result, error) {
 		if len(result.Measures) == 0 {
 			return nil, fmt.Errorf("%s:%d: the result has no measures", path, i+1)
 		}
-		byName[result.Benchmark] = result
+		byName[fmt.Sprint(result.Benchmark, " ", result.Scale)] = result
 	}
 	if len(byName) == 0 {
 		return nil, fmt.Errorf("%s holds no results", path)
@@ -84,23 +97,3 @@ func latest(path string) ([]bench.Result, error) {
 	}
 	return results, nil
 }
-
-func tables(results []bench.Result) string {
-	var text strings.Builder
-	for _, result := range results {
-		fmt.Fprintf(&text, "\n### %s\n\n`ROW=%s RUNS=%d SCALE=%g`\n\n", result.Work, rowName(result), len(result.Measures[0].Runs[bench.Isobar]), result.Scale)
-		for i, line := range result.Table() {
-			fmt.Fprintf(&text, "| %s |\n", strings.Join(line, " | "))
-			if i == 0 {
-				fmt.Fprintf(&text, "|---|%s\n", strings.Repeat("--:|", len(line)-1))
-			}
-		}
-		fmt.Fprintln(&text)
-		for _, verdict := range result.Verdicts {
-			fmt.Fprintf(&text, "- %s\n", verdict)
-		}
-	}
-	return text.String()
-}
-
-func rowName(result bench.Result) string { return strings.TrimPrefix(result.Benchmark, "Benchmark") }

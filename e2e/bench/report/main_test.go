@@ -9,11 +9,12 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-const results = `{"benchmark":"BenchmarkJoin","work":"Old","measures":[{"name":"time"}]}
+const results = `{"benchmark":"BenchmarkJoin","work":"Old","scale":1,"measures":[{"name":"time"}]}
 
 {"benchmark":"BenchmarkJoin","work":"Nodes join","scale":1,"contenders":["isobar","slow","tuned","absent"],` +
 	`"measures":[{"name":"<time>","unit":"s","runs":{"isobar":[2]},"medians":{"isobar":2,"slow":40,"tuned":6}}],` +
 	`"verdicts":[{"target":"time: 4x better than tuned","measured":"3x"}]}
+{"benchmark":"BenchmarkJoin","scale":0.1,"contenders":["isobar","slow"],"measures":[{"name":"time","unit":"s","medians":{"isobar":1,"slow":5}}]}
 `
 
 func run(t *testing.T, results, page string) (newPage, chart string, err error) {
@@ -43,6 +44,12 @@ func TestReportReplacesOnlyTheMarkedPart(t *testing.T) {
 
 - MISSED: time: 4x better than tuned (measured 3x)
 
+### Other sizes
+
+| ` + "`ROW` | `SCALE`" + ` | Measure | Isobar | Against the best peer |
+|---|--:|---|--:|--:|
+| Join | 0.1 | time | 1 s | 5x |
+
 ` + endMarker + "\nafter\n"))
 
 	var svg struct {
@@ -50,12 +57,13 @@ func TestReportReplacesOnlyTheMarkedPart(t *testing.T) {
 	}
 	g.Expect(xml.Unmarshal([]byte(chart), &svg)).To(Succeed())
 	g.Expect(svg.Texts).To(ContainElements("Join: <time>", "3x"))
+	g.Expect(svg.Texts).NotTo(ContainElement("5x"))
 }
 
 func TestBadInputLeavesThePage(t *testing.T) {
 	const marked = beginMarker + "figures" + endMarker
 	for want, input := range map[string][2]string{
-		"results:4":        {results + "{", marked},
+		"results:5":        {results + "{", marked},
 		"holds no results": {"\n", marked},
 		endMarker:          {results, beginMarker},
 	} {
