@@ -59,16 +59,24 @@ func prepare(d driver, server *peer.Process) {
 }
 
 func BenchmarkAPIRequests(b *testing.B) {
+	requests(b, fmt.Sprintf("Requests from %d clients, and events to %d watchers", clients, watchers), shapes())
+}
+
+func BenchmarkAPIOtherShapes(b *testing.B) {
+	requests(b, "The same requests, on kinds and shapes that the server was not tuned on", otherShapes())
+}
+
+func requests(b *testing.B, work string, shapes []shape) {
 	var rates []bench.Metric
-	for _, s := range shapes() {
+	for _, s := range shapes {
 		for _, verb := range verbs {
 			rates = append(rates, rate(s, verb))
 		}
 	}
 	bench.Run(b, bench.Row{
-		Work: fmt.Sprintf("Requests from %d clients, and events to %d watchers", clients, watchers),
+		Work: work,
 		Contenders: contenders(func(d driver, sample bench.Sample) {
-			for _, s := range shapes() {
+			for _, s := range shapes {
 				d.measure(s, sample)
 			}
 		}),
