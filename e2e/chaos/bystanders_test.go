@@ -33,6 +33,15 @@ func (r *rig) leaveOrphan(k kind) string {
 	return balancer
 }
 
+// addSteady makes a Service that nobody will edit. It gives a check that the
+// Nodes which exist now, and are to stay, are behind its load balancer.
+func (r *rig) addSteady(name string, k kind) func() error {
+	r.create(name, k)
+	r.await("the steady load balancer", func() error { return r.inOrder(name, k) })
+	balancer, staying := cloudprovider.LoadBalancerName(r.get(name)), r.Instances()
+	return func() error { return r.allBehind(balancer, staying) }
+}
+
 func (r *rig) hasBalancer(name string) bool {
 	return slices.ContainsFunc(r.Cloud().LoadBalancers(), func(lb sim.LoadBalancer) bool { return lb.Name == name })
 }

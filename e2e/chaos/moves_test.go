@@ -119,6 +119,13 @@ func (w *walk) drift() string {
 	return fmt.Sprintf("drift of %s (error: %v)", name, w.cloud.drift(w.t.Context(), w.witness.cloud, cloudprovider.LoadBalancerName(svc)))
 }
 
+// wait lets caches grow old, and may bring an audit.
+func (w *walk) wait() string {
+	d := time.Duration(1+w.random.IntN(60)) * time.Minute
+	w.Advance(d)
+	return "wait " + d.String()
+}
+
 // restart holds back one of the new controllers' caches for a while. It clears
 // the other faults, because a manager that cannot start just exits.
 func (w *walk) restart() string {

@@ -57,11 +57,13 @@ func (w *walk) run() {
 	stop := w.Hurry(step/4, poll)
 	othersIntact := w.plantOthers()
 	orphaned := w.leaveOrphan(pick(w.random, w.cloud.kinds))
+	w.kinds[neighbour] = pick(w.random, w.cloud.kinds)
+	keepsBackends := w.addSteady(neighbour, w.kinds[neighbour])
 	w.always = func() error {
 		if !w.hasBalancer(orphaned) {
 			return errors.New("the orphan was deleted without a command")
 		}
-		return w.verdict()
+		return errors.Join(w.verdict(), keepsBackends())
 	}
 	w.create(slow, w.cloud.kinds[0])
 	w.wander()
@@ -96,7 +98,7 @@ func (w *walk) plantOthers() (intact func() error) {
 func (w *walk) wander() {
 	moves := []func() string{
 		w.moveService, w.moveService, w.moveService, w.moveService, w.moveService, w.moveService,
-		w.moveFleet, w.moveFleet, w.moveFleet, w.moveZone, w.breakCalls, w.breakCalls, w.breakRequests, w.drift, w.restart,
+		w.moveFleet, w.moveFleet, w.moveFleet, w.moveZone, w.breakCalls, w.breakCalls, w.breakRequests, w.drift, w.restart, w.wait,
 	}
 	for range stepsPerRun {
 		w.steps = append(w.steps, pick(w.random, moves)())

@@ -143,12 +143,15 @@ func (r *rig) inOrder(name string, kind kind) error {
 	if len(svc.Spec.LoadBalancerSourceRanges) > 0 && r.Trace(r.t, fmt.Sprintf("default/%s:%d", name, svc.Spec.Ports[0].Port)).Err() == nil {
 		return fmt.Errorf("%s admits a source outside its ranges", name)
 	}
-	for _, lb := range r.Cloud().LoadBalancers() {
-		for _, instance := range r.Instances() {
-			behind := slices.ContainsFunc(lb.Backends, func(b sim.Backend) bool { return b.NodeName == instance.NodeName })
-			if lb.Name == cloudprovider.LoadBalancerName(svc) && instance.Up() && !behind {
-				return fmt.Errorf("%s lacks the backend %s", name, instance.NodeName)
-			}
+	return r.allBehind(cloudprovider.LoadBalancerName(svc), slices.DeleteFunc(r.Instances(), func(i sim.Instance) bool { return !i.Up() }))
+}
+
+func (r *rig) allBehind(balancer string, instances []sim.Instance) error {
+	all := r.Cloud().LoadBalancers()
+	at := slices.IndexFunc(all, func(lb sim.LoadBalancer) bool { return lb.Name == balancer })
+	for _, instance := range instances {
+		if at < 0 || !slices.ContainsFunc(all[at].Backends, func(b sim.Backend) bool { return b.NodeName == instance.NodeName }) {
+			return fmt.Errorf("the load balancer %s lacks the backend %s", balancer, instance.NodeName)
 		}
 	}
 	return nil
