@@ -232,6 +232,18 @@ func TestANodeThatJoinsAfterALongCalmDisplacesNoOther(t *testing.T) {
 	})
 }
 
+func TestAPauseDuringALookupDisplacesNoNode(t *testing.T) {
+	t.Parallel()
+	onBothSchemes(t, func(t *testing.T, scheme edit) {
+		w := newWorld(t)
+		svc := w.ensure(service(scheme))
+		w.addNodes(1, "")
+		w.Expect(w.cloud.Calls.AddFault(sim.Fault{Call: sim.AnyCall, Times: 1, OnHit: func() { w.cloud.Clock.Advance(time.Hour) }})).To(Succeed())
+		w.Expect(w.syncBackends(svc)).To(Succeed())
+		w.expectServing(svc, w.nodes)
+	})
+}
+
 func TestAKnownGroupIsReadOnceForAChangeOfNodes(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -46,23 +46,34 @@ func (f *Finder) Backends(ctx context.Context, nodes []cloudprovider.Node, reche
 		sound := r.vm != nil && r.err == nil && (r.vm.Tag != "" || len(f.options.NodeTags) > 0)
 		return seen.After(began) || began.Sub(seen) < memoryLife && (sound || !recheck)
 	}
-	if len(f.known.stale(nodes, usable)) > 0 {
-		if err := f.known.refreshing.Acquire(ctx, 1); err != nil {
-			return nil, err
+	for ctx.Err() == nil {
+		if len(f.known.stale(nodes, usable)) > 0 {
+			if err := f.known.refreshing.Acquire(ctx, 1); err != nil {
+				return nil, err
+			}
+			f.find(ctx, f.known.stale(nodes, usable))
+			f.known.refreshing.Release(1)
 		}
-		f.find(ctx, f.known.stale(nodes, usable))
-		f.known.refreshing.Release(1)
+		if backends := f.assemble(nodes); backends != nil {
+			return backends, ctx.Err()
+		}
 	}
-	return f.assemble(nodes), ctx.Err()
+	return nil, ctx.Err()
 }
 
+// assemble gives nil if a record has been dropped meanwhile: to have none says
+// nothing of a Node's VM.
 func (f *Finder) assemble(nodes []cloudprovider.Node) *Backends {
 	f.known.mu.Lock()
 	defer f.known.mu.Unlock()
 	b := &Backends{VMs: make([]*VM, 0, len(nodes))}
 	var unread error
 	for _, node := range nodes {
-		r := f.known.byNode.Get(node.Name).Value
+		last := f.known.byNode.Get(node.Name)
+		if last.At.IsZero() {
+			return nil
+		}
+		r := last.Value
 		if unread = cmp.Or(unread, r.err); r.vm != nil && r.vm.Project == f.cluster.Project {
 			b.VMs = append(b.VMs, r.vm)
 		}

@@ -41,8 +41,6 @@ type record struct {
 	err error
 }
 
-// newMemory keeps records well past their use, so that none that a plan has
-// found usable is dropped before that plan reads it.
 func newMemory(clk clock.PassiveClock) *memory {
 	return &memory{clock: clk, refreshing: semaphore.NewWeighted(1), byNode: recent.New[string, record](2 * memoryLife)}
 }
