@@ -15,6 +15,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/internal/loop"
+	"github.com/isobar-k8s/isobar/providers/internal/memo"
 )
 
 const (
@@ -44,11 +45,20 @@ const (
 	Refused
 )
 
+// Bucket is one of the cloud's token buckets. Equal values are the same bucket.
+type Bucket struct {
+	Name      string
+	Size      int
+	PerSecond float64
+}
+
+func (b Bucket) newLimiter() *rate.Limiter { return rate.NewLimiter(rate.Limit(b.PerSecond), b.Size) }
+
 // Action is one method of a cloud's API.
 type Action struct {
 	Name string
 	// Buckets each give one token per request. Actions may share them.
-	Buckets []*rate.Limiter
+	Buckets []Bucket
 	// Idempotent is true if sending the request twice does no harm.
 	Idempotent bool
 }
@@ -58,6 +68,7 @@ type Pacer struct {
 	clock    clock.Clock
 	observe  func(cloudprovider.Call)
 	classify func(error) Outcome
+	limiters memo.Map[Bucket, *rate.Limiter]
 
 	mu     sync.Mutex
 	pauses map[string]pause
@@ -124,7 +135,7 @@ func (p *Pacer) await(ctx context.Context, action Action) error {
 	// holds no token of a bucket that faster actions share.
 	for _, bucket := range action.Buckets {
 		now := p.clock.Now()
-		token := bucket.ReserveN(now, 1)
+		token := p.limiters.Obtain(bucket, bucket.newLimiter).ReserveN(now, 1)
 		// Only the newest reservation can be given back in full. Had each caller
 		// kept one until its deadline, a long queue would starve for good.
 		if deadline, set := ctx.Deadline(); set && token.DelayFrom(now) > max(time.Until(deadline), 0) {

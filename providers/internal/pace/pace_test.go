@@ -7,7 +7,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"golang.org/x/time/rate"
 	"k8s.io/utils/clock"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
@@ -84,7 +83,7 @@ func TestOnlyTheThrottledActionPauses(t *testing.T) {
 func TestBucketsPaceAndAHopelessWaitTakesNoToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pacer, start := newPacer(func(cloudprovider.Call) {}), time.Now()
-		action := pace.Action{Name: "a", Buckets: []*rate.Limiter{rate.NewLimiter(0.2, 1)}}
+		action := pace.Action{Name: "a", Buckets: []pace.Bucket{{Size: 1, PerSecond: 0.2}}}
 		send := func(patience time.Duration) error {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()

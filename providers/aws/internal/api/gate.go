@@ -3,14 +3,12 @@ package api
 import (
 	"context"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/smithy-go/middleware"
-	"golang.org/x/time/rate"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/internal/pace"
@@ -23,39 +21,36 @@ const (
 	headroom = 0.98
 )
 
-// bucket is one of AWS's token buckets.
-type bucket struct {
-	name      string
-	size      int
-	perSecond float64
+func bucket(name string, size int, perSecond float64) pace.Bucket {
+	return pace.Bucket{Name: name, Size: size, PerSecond: perSecond * headroom}
 }
 
 // bucketsOf gives the buckets that AWS documents for an action, slowest first.
 // EC2 has one per action. Each ELB API has one per class and one over all.
-func bucketsOf(api, operation string) []bucket {
+func bucketsOf(api, operation string) []pace.Bucket {
 	read := strings.HasPrefix(operation, "Describe")
 	switch api {
 	case "ec2":
 		switch {
 		case operation == "DescribeInstanceTopology":
-			return []bucket{{operation, 1, 1}}
+			return []pace.Bucket{bucket(operation, 1, 1)}
 		case read:
-			return []bucket{{operation, 100, 20}}
+			return []pace.Bucket{bucket(operation, 100, 20)}
 		case operation == "CreateTags", operation == "DeleteTags":
-			return []bucket{{operation, 100, 10}}
+			return []pace.Bucket{bucket(operation, 100, 10)}
 		}
-		return []bucket{{operation, 50, 5}}
+		return []pace.Bucket{bucket(operation, 50, 5)}
 	case "elb", "elbv2":
-		class := bucket{api + " writes", 20, 3}
+		class := bucket(api+" writes", 20, 3)
 		switch {
 		case read:
-			class = bucket{api + " reads", 40, 10}
+			class = bucket(api+" reads", 40, 10)
 		case strings.HasPrefix(operation, "Register"), strings.HasPrefix(operation, "Deregister"):
-			class = bucket{api + " registration", 20, 4}
+			class = bucket(api+" registration", 20, 4)
 		case operation == "CreateLoadBalancer", strings.HasSuffix(operation, "Subnets"):
-			class = bucket{api + " resource-intensive", 10, 0.2}
+			class = bucket(api+" resource-intensive", 10, 0.2)
 		}
-		return []bucket{class, {api, 40, 10}}
+		return []pace.Bucket{class, bucket(api, 40, 10)}
 	}
 	return nil
 }
@@ -71,13 +66,10 @@ func resendable(api, operation string) bool {
 type gate struct {
 	pacer *pace.Pacer
 	paced bool
-
-	mu       sync.Mutex
-	limiters map[bucket]*rate.Limiter
 }
 
 func newGate(cfg cloudprovider.Config, paced bool) *gate {
-	return &gate{pacer: pace.New(cfg, classify), paced: paced, limiters: map[bucket]*rate.Limiter{}}
+	return &gate{pacer: pace.New(cfg, classify), paced: paced}
 }
 
 func (g *gate) install(stack *middleware.Stack) error {
@@ -116,16 +108,8 @@ func namesOf(serviceID string) (api, iamPrefix string) {
 
 func (g *gate) action(api, operation string) pace.Action {
 	action := pace.Action{Name: api + ":" + operation, Idempotent: resendable(api, operation)}
-	if !g.paced {
-		return action
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, b := range bucketsOf(api, operation) {
-		if g.limiters[b] == nil {
-			g.limiters[b] = rate.NewLimiter(rate.Limit(b.perSecond*headroom), b.size)
-		}
-		action.Buckets = append(action.Buckets, g.limiters[b])
+	if g.paced {
+		action.Buckets = bucketsOf(api, operation)
 	}
 	return action
 }

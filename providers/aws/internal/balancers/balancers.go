@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -21,6 +20,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/nlb"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/target"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/view"
+	"github.com/isobar-k8s/isobar/providers/internal/memo"
 	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
@@ -30,14 +30,12 @@ var errExternal = fmt.Errorf("the Service belongs to the AWS Load Balancer Contr
 type Balancers struct {
 	env              *lb.Env
 	classic, network lb.Kind
-
-	mu       sync.Mutex
-	memories map[string]*memory
+	memories         memo.Map[string, *memory]
 }
 
 // New returns the cluster's Balancers.
 func New(env *lb.Env) *Balancers {
-	return &Balancers{env: env, classic: classic.New(env), network: nlb.New(env), memories: map[string]*memory{}}
+	return &Balancers{env: env, classic: classic.New(env), network: nlb.New(env)}
 }
 
 // Traits implements [cloudprovider.LoadBalancers].
@@ -166,7 +164,7 @@ func (b *Balancers) planDelete(ctx context.Context, name string, svc *v1.Service
 	}
 	mem := b.memory(name)
 	mem.layout = layout{}
-	mem.follow(req.Plan, true, func() { b.forget(name) })
+	mem.follow(req.Plan, true, func() { b.memories.Forget(name) })
 	return req.Plan, nil
 }
 
@@ -190,16 +188,5 @@ func (b *Balancers) List(ctx context.Context) ([]cloudprovider.LoadBalancer, err
 }
 
 func (b *Balancers) memory(name string) *memory {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.memories[name] == nil {
-		b.memories[name] = &memory{clock: b.env.Clock}
-	}
-	return b.memories[name]
-}
-
-func (b *Balancers) forget(name string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.memories, name)
+	return b.memories.Obtain(name, func() *memory { return &memory{clock: b.env.Clock} })
 }

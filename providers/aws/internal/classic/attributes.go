@@ -13,6 +13,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/lb"
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 // attributes leave the settings of a feature that is off at zero.
@@ -105,22 +106,15 @@ func difference(have, want attributes) (raw *elbtypes.LoadBalancerAttributes, de
 		details = append(details, fmt.Sprintf("idle timeout %d s", want.idleTimeout))
 	}
 	if d := want.draining; have.draining != d {
-		raw.ConnectionDraining = &elbtypes.ConnectionDraining{Enabled: d.enabled, Timeout: ifSet(d.timeout)}
+		raw.ConnectionDraining = &elbtypes.ConnectionDraining{Enabled: d.enabled, Timeout: optional.Of(d.timeout)}
 		details = append(details, fmt.Sprintf("connection draining %t", d.enabled))
 	}
 	if log := want.log; have.log != log {
 		raw.AccessLog = &elbtypes.AccessLog{Enabled: log.enabled}
 		if log.enabled {
-			raw.AccessLog = &elbtypes.AccessLog{Enabled: true, S3BucketName: &log.bucket, S3BucketPrefix: &log.prefix, EmitInterval: ifSet(log.minutes)}
+			raw.AccessLog = &elbtypes.AccessLog{Enabled: true, S3BucketName: &log.bucket, S3BucketPrefix: &log.prefix, EmitInterval: optional.Of(log.minutes)}
 		}
 		details = append(details, fmt.Sprintf("access log %t", log.enabled))
 	}
 	return raw, details
-}
-
-func ifSet(number int32) *int32 {
-	if number == 0 {
-		return nil
-	}
-	return &number
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/lb"
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 type listener struct {
@@ -22,11 +23,10 @@ type listener struct {
 }
 
 func (l listener) api(port int32) elbtypes.Listener {
-	raw := elbtypes.Listener{LoadBalancerPort: port, Protocol: &l.protocol, InstancePort: &l.nodePort, InstanceProtocol: &l.nodeProtocol}
-	if l.certificate != "" {
-		raw.SSLCertificateId = &l.certificate
+	return elbtypes.Listener{
+		LoadBalancerPort: port, Protocol: &l.protocol, InstancePort: &l.nodePort, InstanceProtocol: &l.nodeProtocol,
+		SSLCertificateId: optional.Of(l.certificate),
 	}
-	return raw
 }
 
 func wantedListeners(spec *lb.Spec) map[int32]listener {

@@ -124,7 +124,7 @@ func (k *Kind) List(ctx context.Context, since time.Time, groups secgroup.Groups
 		entry := cloudprovider.LoadBalancer{Name: name, Address: b.hostname}
 		if group, found := groups.Named(groupPrefix + name); found && k.Owns(group.Tags) {
 			_, service, _ := strings.Cut(strings.TrimSuffix(group.Description, ")"), "(")
-			entry.Service, entry.Owned = lb.ParseService(service), true
+			entry.Service, entry.Owned = naming.ParseService(service), true
 		}
 		entries, names = append(entries, entry), append(names, name)
 	}

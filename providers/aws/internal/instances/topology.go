@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,6 +17,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
 	"github.com/isobar-k8s/isobar/providers/internal/batch"
+	"github.com/isobar-k8s/isobar/providers/internal/memo"
 )
 
 const (
@@ -41,11 +41,9 @@ func layerLabel(n int) string { return "topology.k8s.aws/network-node-layer-" + 
 // topology labels instances with their place in the network. EC2 allows one
 // such call a second, so it asks as little as it can.
 type topology struct {
-	cluster *cluster.Cluster
-	layers  *batch.Batcher[*Instance, placement]
-
-	mu           sync.Mutex
-	unaskedUntil map[string]time.Time
+	cluster      *cluster.Cluster
+	layers       *batch.Batcher[*Instance, placement]
+	unaskedUntil memo.Map[string, time.Time]
 }
 
 // placement is an instance's network nodes from the top down, if it has any.
@@ -55,7 +53,7 @@ type placement struct {
 }
 
 func newTopology(c *cluster.Cluster) *topology {
-	t := &topology{cluster: c, unaskedUntil: map[string]time.Time{}}
+	t := &topology{cluster: c}
 	t.layers = batch.New(maxTopologyIDs, t.describe)
 	return t
 }
@@ -101,15 +99,12 @@ func (t *topology) worthAsking(instance *Instance) bool {
 }
 
 func (t *topology) asks(types string) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return !t.cluster.Clock.Now().Before(t.unaskedUntil[types])
+	until, _ := t.unaskedUntil.Get(types)
+	return !t.cluster.Clock.Now().Before(until)
 }
 
 func (t *topology) stopAsking(types string, duration time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.unaskedUntil[types] = t.cluster.Clock.Now().Add(duration)
+	t.unaskedUntil.Set(types, t.cluster.Clock.Now().Add(duration))
 }
 
 // describe leaves out the instances that the call before it has settled, and

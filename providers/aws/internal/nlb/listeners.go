@@ -13,6 +13,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 // planListeners changes a port's listener in place, whatever differs. It gives,
@@ -62,10 +63,7 @@ func (l listener) tls() (certificates []elbtypes.Certificate, policy *string) {
 	if l.certificate != "" {
 		certificates = []elbtypes.Certificate{{CertificateArn: &l.certificate}}
 	}
-	if l.policy != "" {
-		policy = &l.policy
-	}
-	return certificates, policy
+	return certificates, optional.Of(l.policy)
 }
 
 func (p *planner) createListener(ctx context.Context, port int32, want listener) error {

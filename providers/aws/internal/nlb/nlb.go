@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/annotation"
@@ -18,6 +16,8 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/target"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/view"
+	"github.com/isobar-k8s/isobar/providers/internal/batch"
+	"github.com/isobar-k8s/isobar/providers/internal/memo"
 )
 
 // Kind implements [lb.Kind].
@@ -30,8 +30,7 @@ type Kind struct {
 	attributes   *view.Journal[attributes]
 
 	// owners holds, by ARN, whom each target group seen so far was made for.
-	mu     sync.Mutex
-	owners map[string]string
+	owners memo.Map[string, string]
 }
 
 // New returns the planner of NLBs.
@@ -40,7 +39,6 @@ func New(env *lb.Env) *Kind {
 		Env:        env,
 		listeners:  view.NewJournal[listeners](env.Clock),
 		attributes: view.NewJournal[attributes](env.Clock),
-		owners:     map[string]string{},
 	}
 	k.balancers = view.NewListing(env.Clock, k.describeBalancers)
 	k.targetGroups = view.NewListing(env.Clock, k.describeTargetGroups)
@@ -70,19 +68,20 @@ func resource(name string) string { return "network load balancer " + name }
 // observe reads the NLB. Without a spec it is about to be deleted.
 func (k *Kind) observe(ctx context.Context, req *lb.Request, spec *lb.Spec) (*planner, error) {
 	p := &planner{Kind: k, req: req, spec: spec, namer: newNamer(k.ID, req.Service)}
-	var reads errgroup.Group
-	reads.Go(func() (err error) {
-		p.allGroups, err = k.targetGroups.Get(ctx, req.Since)
-		return err
-	})
-	reads.Go(func() (err error) {
-		p.allBalancers, err = k.balancers.Get(ctx, req.Since)
-		if p.have, p.exists = p.allBalancers[req.Name]; p.exists && spec != nil {
-			p.haveListeners, err = k.describeListeners(ctx, p.have.arn)
-		}
-		return err
-	})
-	if err := reads.Wait(); err != nil {
+	err := batch.Together(ctx,
+		func(ctx context.Context) (err error) {
+			p.allGroups, err = k.targetGroups.Get(ctx, req.Since)
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			p.allBalancers, err = k.balancers.Get(ctx, req.Since)
+			if p.have, p.exists = p.allBalancers[req.Name]; p.exists && spec != nil {
+				p.haveListeners, err = k.describeListeners(ctx, p.have.arn)
+			}
+			return err
+		},
+	)
+	if err != nil {
 		return nil, err
 	}
 	p.ours = p.ownTargetGroups()

@@ -25,7 +25,7 @@ func (p *planner) ownTargetGroups() []targetGroup {
 	for _, group := range p.allGroups {
 		if p.isOurs(group) {
 			ours = append(ours, group)
-			p.setOwner(group.arn, p.owner())
+			p.owners.Set(group.arn, p.owner())
 		}
 	}
 	slices.SortFunc(ours, func(a, b targetGroup) int { return strings.Compare(a.name, b.name) })
@@ -35,12 +35,12 @@ func (p *planner) ownTargetGroups() []targetGroup {
 // isOurs spares a group that someone else has put behind the NLB.
 func (p *planner) isOurs(group targetGroup) bool {
 	ports := p.req.Service.Spec.Ports
-	owner := p.ownerOf(group.arn)
+	owner, known := p.owners.Get(group.arn)
 	if p.attached(group) {
 		return owner == p.owner() || strings.HasPrefix(group.name, p.ownPrefix()) ||
 			slices.ContainsFunc(ports, func(port v1.ServicePort) bool { return port.NodePort == group.nodePort })
 	}
-	if owner != "" {
+	if known {
 		return owner == p.owner() && p.otherUser(group) == ""
 	}
 	// A Service that is gone may have a successor of its name, whose groups these would be.
@@ -74,20 +74,6 @@ func (p *planner) owner() string {
 		return p.req.Name
 	}
 	return p.req.ServiceName().String()
-}
-
-func (k *Kind) ownerOf(arn string) string {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.owners[arn]
-}
-
-func (k *Kind) setOwner(arn, owner string) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.owners[arn] = owner; owner == "" {
-		delete(k.owners, arn)
-	}
 }
 
 // List implements [lb.Kind]. Where tags may not be read, the proof is a rule

@@ -13,6 +13,7 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/target"
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 // destination is the target group of one route.
@@ -99,7 +100,7 @@ func (p *planner) planCreateTargetGroup(name string, want settings, pool *target
 	input := &elbv2.CreateTargetGroupInput{
 		Name: &name, VpcId: &p.VPC, TargetType: elbtypes.TargetTypeEnumInstance, Tags: p.tagList(),
 		Port: &want.nodePort, Protocol: elbtypes.ProtocolEnum(want.protocol),
-		HealthCheckProtocol: elbtypes.ProtocolEnum(health.protocol), HealthCheckPort: &health.port, HealthCheckPath: health.apiPath(),
+		HealthCheckProtocol: elbtypes.ProtocolEnum(health.protocol), HealthCheckPort: &health.port, HealthCheckPath: optional.Of(health.path),
 		HealthCheckIntervalSeconds: &health.interval, HealthyThresholdCount: &health.healthy, UnhealthyThresholdCount: &health.unhealthy,
 	}
 	return p.add(cloudprovider.Create, groupResource(name), fmt.Sprintf("%s %d", want.protocol, want.nodePort), func(ctx context.Context) error {
@@ -112,17 +113,10 @@ func (p *planner) planCreateTargetGroup(name string, want settings, pool *target
 		}
 		made := targetGroupOf(out.TargetGroups[0])
 		pool.ID = made.arn
-		p.setOwner(made.arn, p.owner())
+		p.owners.Set(made.arn, p.owner())
 		p.targetGroups.Add(made.arn, made)
 		return nil
 	}, p.created)
-}
-
-func (h healthCheck) apiPath() *string {
-	if h.path == "" {
-		return nil
-	}
-	return &h.path
 }
 
 func (p *planner) planHealth(group targetGroup, want healthCheck) {
@@ -130,7 +124,7 @@ func (p *planner) planHealth(group targetGroup, want healthCheck) {
 	p.add(cloudprovider.Update, groupResource(group.name), detail, func(ctx context.Context) error {
 		_, err := p.ELBv2.ModifyTargetGroup(ctx, &elbv2.ModifyTargetGroupInput{
 			TargetGroupArn:      &group.arn,
-			HealthCheckProtocol: elbtypes.ProtocolEnum(want.protocol), HealthCheckPort: &want.port, HealthCheckPath: want.apiPath(),
+			HealthCheckProtocol: elbtypes.ProtocolEnum(want.protocol), HealthCheckPort: &want.port, HealthCheckPath: optional.Of(want.path),
 			HealthCheckIntervalSeconds: &want.interval, HealthyThresholdCount: &want.healthy, UnhealthyThresholdCount: &want.unhealthy,
 		})
 		if err == nil {
@@ -145,7 +139,7 @@ func (p *planner) planDeleteTargetGroup(group targetGroup, after []*cloudprovide
 		_, err := p.ELBv2.DeleteTargetGroup(ctx, &elbv2.DeleteTargetGroupInput{TargetGroupArn: &group.arn})
 		if err = api.Ignore(err, "TargetGroupNotFound"); err == nil {
 			p.targetGroups.Remove(group.arn)
-			p.setOwner(group.arn, "")
+			p.owners.Forget(group.arn)
 		}
 		return err
 	}, after...)

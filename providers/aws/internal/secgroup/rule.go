@@ -9,6 +9,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 const allProtocols = "-1"
@@ -115,11 +117,7 @@ func (r Rules) permissions() []ec2types.IpPermission {
 		if rule.Protocol != allProtocols {
 			p.FromPort, p.ToPort = &rule.From, &rule.To
 		}
-		var description *string
-		if text != "" {
-			description = &text
-		}
-		switch source := &rule.Source; {
+		switch source, description := &rule.Source, optional.Of(text); {
 		case strings.HasPrefix(*source, "sg-"):
 			p.UserIdGroupPairs = []ec2types.UserIdGroupPair{{GroupId: source, Description: description}}
 		case strings.HasPrefix(*source, "pl-"):

@@ -18,6 +18,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/view"
 	"github.com/isobar-k8s/isobar/providers/internal/batch"
+	"github.com/isobar-k8s/isobar/providers/internal/memo"
 )
 
 const pageSize = 1000
@@ -48,18 +49,19 @@ func (g Groups) Named(name string) (Group, bool) {
 type Store struct {
 	cluster *cluster.Cluster
 	listing *view.Listing[Group]
+	// writers are by group.
+	writers memo.Map[string, *batch.Batcher[*edit, error]]
 
 	// mu makes claiming a rule and deciding to revoke it exclude each other.
 	mu     sync.Mutex
 	claims map[string]*claimed
 	// revoking holds, by group, the rules whose revocation has been sent.
 	revoking map[string]Rules
-	writers  map[string]*batch.Batcher[*edit, error]
 }
 
 // NewStore returns a Store that has read nothing.
 func NewStore(c *cluster.Cluster) *Store {
-	s := &Store{cluster: c, claims: map[string]*claimed{}, revoking: map[string]Rules{}, writers: map[string]*batch.Batcher[*edit, error]{}}
+	s := &Store{cluster: c, claims: map[string]*claimed{}, revoking: map[string]Rules{}}
 	s.listing = view.NewListing(c.Clock, s.describe)
 	return s
 }

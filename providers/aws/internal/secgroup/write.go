@@ -60,15 +60,11 @@ type edit struct {
 
 // write makes the edit, in one call with those that wait for the same group.
 func (s *Store) write(ctx context.Context, groupID string, e *edit) error {
-	s.mu.Lock()
-	writer := s.writers[groupID]
-	if writer == nil {
-		writer = batch.New(math.MaxInt, func(ctx context.Context, edits []*edit) (map[*edit]error, error) {
+	writer := s.writers.Obtain(groupID, func() *batch.Batcher[*edit, error] {
+		return batch.New(math.MaxInt, func(ctx context.Context, edits []*edit) (map[*edit]error, error) {
 			return s.writeAll(ctx, groupID, edits), nil
 		})
-		s.writers[groupID] = writer
-	}
-	s.mu.Unlock()
+	})
 	refusal, _, err := writer.Get(ctx, e)
 	return cmp.Or(err, refusal)
 }

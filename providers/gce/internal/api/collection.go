@@ -236,11 +236,3 @@ func (c *Collection[T]) write(ctx context.Context, method string, start starter)
 func (c *Collection[T]) calling(ctx context.Context, method string, class class) context.Context {
 	return withCall(ctx, call{name: c.service + "." + method, scope: c.scope, class: class})
 }
-
-// Optional gives the value for a field that is left out when it is zero.
-func Optional[T comparable](value T) *T {
-	if value == *new(T) {
-		return nil
-	}
-	return &value
-}

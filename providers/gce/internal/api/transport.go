@@ -6,10 +6,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
 	"k8s.io/utils/clock"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
@@ -29,13 +27,13 @@ const (
 )
 
 // class is a group of methods that share a rate quota.
-type class int
+type class string
 
 const (
-	read class = iota
-	list
-	write
-	wait
+	read  class = "read"
+	list  class = "list"
+	write class = "write"
+	wait  class = "wait"
 )
 
 // call tells the transport what a request is. It travels in the context, which
@@ -54,13 +52,6 @@ func withCall(ctx context.Context, c call) context.Context {
 	return context.WithValue(ctx, callKey{}, c)
 }
 
-// quota is one of the API's rate quotas.
-type quota struct {
-	project string
-	global  bool
-	class   class
-}
-
 // transport paces and retries every request, the SDK's and our own. It turns a
 // failed response into an error.
 type transport struct {
@@ -68,19 +59,10 @@ type transport struct {
 	clock   clock.Clock
 	pacer   *pace.Pacer
 	unpaced bool
-
-	mu      sync.Mutex
-	buckets map[quota]*rate.Limiter
 }
 
 func newTransport(cfg cloudprovider.Config, opts Options) *transport {
-	return &transport{
-		next:    opts.Transport,
-		clock:   cfg.Clock,
-		pacer:   pace.New(cfg, classify),
-		unpaced: opts.Unpaced,
-		buckets: map[quota]*rate.Limiter{},
-	}
+	return &transport{next: opts.Transport, clock: cfg.Clock, pacer: pace.New(cfg, classify), unpaced: opts.Unpaced}
 }
 
 // RoundTrip implements [http.RoundTripper].
@@ -145,15 +127,15 @@ func copyRequest(ctx context.Context, original *http.Request, requestID string) 
 	return request, err
 }
 
-func (t *transport) bucketsOf(c call) []*rate.Limiter {
+// bucketsOf gives a call's quota. Each project has one per class for its global
+// resources, and one for all others.
+func (t *transport) bucketsOf(c call) []pace.Bucket {
 	if t.unpaced {
 		return nil
 	}
-	key := quota{project: c.scope.Project, global: c.scope == Global(c.scope.Project), class: c.class}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.buckets[key] == nil {
-		t.buckets[key] = rate.NewLimiter(requestsPerSecond, requestBurst)
+	name := c.scope.Project + " " + string(c.class)
+	if c.scope == Global(c.scope.Project) {
+		name += " global"
 	}
-	return []*rate.Limiter{t.buckets[key]}
+	return []pace.Bucket{{Name: name, Size: requestBurst, PerSecond: requestsPerSecond}}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
 	"github.com/isobar-k8s/isobar/providers/internal/naming"
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 const (
@@ -193,11 +194,11 @@ func (f *front) useTheirs(ctx context.Context, owner *pb.Address, serving *pb.Fo
 }
 
 func (f *front) address(ip, tier string) *pb.Address {
-	address := &pb.Address{Name: &f.Names.LB, Description: new(spec.Description(f.want.Service)), Address: api.Optional(ip)}
+	address := &pb.Address{Name: &f.Names.LB, Description: new(spec.Description(f.want.Service)), Address: optional.Of(ip)}
 	if f.want.Scheme == spec.Internal {
 		address.AddressType, address.Subnetwork, address.Purpose = new(string(spec.Internal)), new(f.subnet()), new(sharedPurpose)
 	} else {
-		address.NetworkTier = api.Optional(tier)
+		address.NetworkTier = optional.Of(tier)
 	}
 	return address
 }

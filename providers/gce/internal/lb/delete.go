@@ -9,6 +9,7 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/batch"
 	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
@@ -63,7 +64,7 @@ func (p *Planner) planDelete(ctx context.Context, j *job, expected func(spec.Sch
 			return nil
 		})
 	}
-	if err := together(ctx, reads...); err != nil {
+	if err := batch.Together(ctx, reads...); err != nil {
 		return nil, err
 	}
 	detached := j.planDeleteFront()

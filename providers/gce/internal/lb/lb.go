@@ -9,7 +9,6 @@ import (
 	"time"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
@@ -20,6 +19,8 @@ import (
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/targetpool"
+	"github.com/isobar-k8s/isobar/providers/internal/batch"
+	"github.com/isobar-k8s/isobar/providers/internal/memo"
 )
 
 const (
@@ -52,7 +53,7 @@ type Planner struct {
 	kinds     map[spec.Scheme]parts.Kind
 	addresses *api.Collection[*pb.Address]
 	clusterID *clusterid.Store
-	served    parts.Memo[served]
+	served    memo.Map[string, served]
 }
 
 // New returns the Planner for a cluster.
@@ -110,7 +111,7 @@ func (p *Planner) newJob(names spec.Names) *job {
 // begin reads what does not depend on the scheme or on any claim.
 func (p *Planner) begin(ctx context.Context, name string) (*job, error) {
 	j := p.newJob(spec.Names{LB: name})
-	err := together(ctx,
+	err := batch.Together(ctx,
 		func(ctx context.Context) (err error) {
 			j.clusterID, err = p.clusterID.Read(ctx)
 			return err
@@ -131,13 +132,4 @@ func (p *Planner) begin(ctx context.Context, name string) (*job, error) {
 func (j *job) readFirewalls(ctx context.Context) (err error) {
 	j.HaveFirewalls, err = j.Firewalls.Read(ctx, j.Names.Firewalls()...)
 	return err
-}
-
-// together runs reads at once, and gives the first error.
-func together(ctx context.Context, reads ...func(context.Context) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, read := range reads {
-		group.Go(func() error { return read(ctx) })
-	}
-	return group.Wait()
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/batch"
 	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
@@ -80,7 +81,7 @@ func (p *Planner) readRegion(ctx context.Context) (*region, error) {
 			return err
 		})
 	}
-	return all, together(ctx, reads...)
+	return all, batch.Together(ctx, reads...)
 }
 
 // nodeVMs reads the Nodes a page at a time, because whole Nodes are large.

@@ -10,6 +10,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/gce/internal/clusterid"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/batch"
 )
 
 // Plan implements [cloudprovider.LoadBalancers].
@@ -59,7 +60,7 @@ func (p *Planner) observe(ctx context.Context, j *job, svc *v1.Service, want *sp
 	if err := j.Shared.Claim(ctx, j.Names.LB, kind.Claims(j.Job, want)...); err != nil {
 		return nil, nil, err
 	}
-	err = together(ctx,
+	err = batch.Together(ctx,
 		j.readFirewalls,
 		func(ctx context.Context) (err error) {
 			if j.Backends, err = j.Finder.Backends(ctx, backends, true); err == nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 func schemeOf(rule *pb.ForwardingRule) spec.Scheme {
@@ -113,7 +114,7 @@ func (f *front) planAttach(after []*parts.Change) []*parts.Change {
 }
 
 func (f *front) attach(ctx context.Context, rule *pb.ForwardingRule) error {
-	rule.Description, rule.IPAddress, rule.NetworkTier = new(spec.Description(f.want.Service)), api.Optional(f.ip.Value), api.Optional(f.tier)
+	rule.Description, rule.IPAddress, rule.NetworkTier = new(spec.Description(f.want.Service)), optional.Of(f.ip.Value), optional.Of(f.tier)
 	if err := f.Rules.Insert(ctx, rule); err != nil || f.ip.Value != "" {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/instances"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
+	"github.com/isobar-k8s/isobar/providers/internal/memo"
 )
 
 const (
@@ -25,9 +26,9 @@ type groups struct {
 	env *parts.Env
 	// external is true if another controller writes them.
 	external bool
+	byLink   memo.Map[string, *group]
 
-	mu     sync.Mutex
-	byLink map[string]*group
+	mu sync.Mutex
 	// rosters are by zone, and were made from backends.
 	backends *instances.Backends
 	rosters  map[string]*roster
@@ -150,14 +151,8 @@ func (g *groups) rostersOf(backends *instances.Backends, subnet string) map[stri
 }
 
 func (g *groups) group(zone, name string) *group {
-	g.mu.Lock()
-	defer g.mu.Unlock()
 	scope := g.env.Cluster.Zonal(zone)
-	link := scope.Link("instanceGroups", name)
-	if g.byLink[link] == nil {
-		g.byLink[link] = newGroup(g.env.Client.InstanceGroups(scope), name)
-	}
-	return g.byLink[link]
+	return g.byLink.Obtain(scope.Link("instanceGroups", name), func() *group { return newGroup(g.env.Client.InstanceGroups(scope), name) })
 }
 
 // existing gives the groups of all the region's zones that could be deleted.

@@ -8,12 +8,12 @@ import (
 	"slices"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
 	"github.com/isobar-k8s/isobar/providers/internal/batch"
+	"github.com/isobar-k8s/isobar/providers/internal/memo"
 )
 
 // Kind implements [parts.Kind].
@@ -25,7 +25,7 @@ type Kind struct {
 	checks   parts.Checks
 	groups   *groups
 	// attached are the groups that each load balancer's last plan gave it.
-	attached parts.Memo[[]string]
+	attached memo.Map[string, []string]
 }
 
 // New returns the Kind for a cluster. With externalGroups it writes no instance
@@ -35,7 +35,7 @@ func New(env *parts.Env, externalGroups bool) *Kind {
 		services: env.Client.BackendServices(env.Cluster.Regional()),
 		allRules: batch.Shared(func(ctx context.Context) ([]*pb.ForwardingRule, error) { return env.Rules.List(ctx, "") }),
 		network:  networkReader(env),
-		groups:   &groups{env: env, external: externalGroups, byLink: map[string]*group{}},
+		groups:   &groups{env: env, external: externalGroups},
 	}
 	k.all = batch.Shared(func(ctx context.Context) ([]*pb.BackendService, error) { return k.services.List(ctx, "") })
 	k.checks = parts.Checks{In: env.Client.HealthChecks(env.Cluster.Project), Scheme: spec.Internal, InUse: k.inUse}
@@ -80,17 +80,17 @@ func (k *Kind) Remains(ctx context.Context, job *parts.Job, expected bool) (part
 
 func (t *target) read(ctx context.Context, readGroups func(context.Context) error) error {
 	t.attached.Forget(t.job.Names.LB)
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.Go(func() error { return readGroups(ctx) })
-	reads.Go(func() (err error) {
-		t.have, err = t.services.Read(ctx, slices.Concat(t.job.Names.Rules(), sharedNames(t.job.Names))...)
-		return err
-	})
-	reads.Go(func() (err error) {
-		t.check, err = t.checks.Observe(ctx, t.job, t.want)
-		return err
-	})
-	return reads.Wait()
+	return batch.Together(ctx,
+		readGroups,
+		func(ctx context.Context) (err error) {
+			t.have, err = t.services.Read(ctx, slices.Concat(t.job.Names.Rules(), sharedNames(t.job.Names))...)
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			t.check, err = t.checks.Observe(ctx, t.job, t.want)
+			return err
+		},
+	)
 }
 
 // PlanMembers implements [parts.Kind].

@@ -10,6 +10,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 // maxRulePorts is the most ports that a rule can list. With more it forwards
@@ -39,8 +40,8 @@ func (t *target) Rules() []*pb.ForwardingRule {
 		rules[i] = &pb.ForwardingRule{
 			Name: &listener.Name, IPProtocol: &listener.Protocol, LoadBalancingScheme: new(string(spec.Internal)),
 			BackendService: new(t.services.Link(serviceName(t.job, t.want, listener))),
-			Network:        &t.job.Cluster.Network, Subnetwork: api.Optional(t.subnet),
-			AllowGlobalAccess: api.Optional(t.want.GlobalAccess && t.subnet != ""),
+			Network:        &t.job.Cluster.Network, Subnetwork: optional.Of(t.subnet),
+			AllowGlobalAccess: optional.Of(t.want.GlobalAccess && t.subnet != ""),
 		}
 		if len(listener.Ports) > maxRulePorts {
 			rules[i].AllPorts = new(true)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 // A check may be given larger numbers by hand, but not smaller ones.
@@ -109,7 +110,7 @@ func makeCheck(have *pb.HealthCheck, name, description string, port int32) *pb.H
 	proto.Merge(probe, have.GetHttpHealthCheck())
 	probe.Port, probe.RequestPath = &port, new(checkPath)
 	return &pb.HealthCheck{
-		Name: &name, Description: api.Optional(description), Type: new("HTTP"), HttpHealthCheck: probe, LogConfig: have.GetLogConfig(),
+		Name: &name, Description: optional.Of(description), Type: new("HTTP"), HttpHealthCheck: probe, LogConfig: have.GetLogConfig(),
 		CheckIntervalSec:   new(max(have.GetCheckIntervalSec(), checkInterval)),
 		TimeoutSec:         new(max(have.GetTimeoutSec(), checkTimeout)),
 		HealthyThreshold:   new(max(have.GetHealthyThreshold(), healthyThreshold)),

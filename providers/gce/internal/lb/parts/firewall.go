@@ -14,6 +14,7 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 const (
@@ -73,7 +74,7 @@ func (j *Job) DeleteFirewall(name string, after ...*Change) *Change {
 
 func (f Firewall) resource(network string, tags []string, have *pb.Firewall) *pb.Firewall {
 	rule := &pb.Firewall{
-		Name: &f.Name, Network: &network, Description: api.Optional(f.Description),
+		Name: &f.Name, Network: &network, Description: optional.Of(f.Description),
 		Direction: new(ingress), Priority: new(int32(defaultPriority)),
 		SourceRanges: f.Sources, TargetTags: tags, LogConfig: have.GetLogConfig(),
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/isobar-k8s/isobar/providers/internal/batch"
+	"github.com/isobar-k8s/isobar/providers/internal/memo"
 )
 
 // Shared orders the writes to resources that several load balancers use.
@@ -16,11 +17,12 @@ import (
 // balancer claims what it needs before it reads, and what is claimed stays.
 // Claims need not survive a restart: every plan makes its own again.
 type Shared struct {
+	writers memo.Map[string, *batch.Batcher[*writer, struct{}]]
+
 	mu       sync.Mutex
 	claims   map[string][]string
 	claimed  map[string]int
 	deleting map[chan struct{}]string
-	writers  map[string]*batch.Batcher[*writer, struct{}]
 	writing  map[string]int
 }
 
@@ -32,7 +34,6 @@ func NewShared() *Shared {
 		claims:   map[string][]string{},
 		claimed:  map[string]int{},
 		deleting: map[chan struct{}]string{},
-		writers:  map[string]*batch.Batcher[*writer, struct{}]{},
 		writing:  map[string]int{},
 	}
 }
@@ -99,22 +100,21 @@ func (s *Shared) unlessClaimed(key string, remove func() error) error {
 // Write runs one write at a time per topic. Of those that queue up behind it
 // only the last runs, for them all, so each must start from a fresh read.
 func (s *Shared) Write(ctx context.Context, topic string, write func(ctx context.Context) error) error {
-	s.mu.Lock()
-	if s.writers[topic] == nil {
-		s.writers[topic] = batch.New(math.MaxInt, func(ctx context.Context, queued []*writer) (map[*writer]struct{}, error) {
-			return nil, (*queued[len(queued)-1])(ctx)
-		})
-	}
-	queue := s.writers[topic]
-	s.writing[topic]++
-	s.mu.Unlock()
-
+	queue := s.writers.Obtain(topic, func() *batch.Batcher[*writer, struct{}] { return batch.New(math.MaxInt, runLast) })
+	s.countWriters(topic, 1)
+	defer s.countWriters(topic, -1)
 	_, _, err := queue.Get(ctx, new(writer(write)))
+	return err
+}
 
+func runLast(ctx context.Context, queued []*writer) (map[*writer]struct{}, error) {
+	return nil, (*queued[len(queued)-1])(ctx)
+}
+
+func (s *Shared) countWriters(topic string, change int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.writing[topic]--
-	return err
+	s.writing[topic] += change
 }
 
 func (s *Shared) isWriting(topic string) bool {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 // Names are the names of a load balancer's parts. Resources are adopted by
@@ -95,6 +97,6 @@ func ServiceIn(description string) (types.NamespacedName, bool) {
 	if json.Unmarshal([]byte(description), &mark) != nil {
 		return types.NamespacedName{}, false
 	}
-	namespace, name, found := strings.Cut(mark.Service, "/")
-	return types.NamespacedName{Namespace: namespace, Name: name}, found
+	service := naming.ParseService(mark.Service)
+	return service, service.Name != ""
 }

@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
 	"github.com/isobar-k8s/isobar/providers/internal/batch"
+	"github.com/isobar-k8s/isobar/providers/internal/memo"
 )
 
 // Kind implements [parts.Kind].
@@ -21,7 +21,7 @@ type Kind struct {
 	all    func(context.Context) ([]*pb.TargetPool, error)
 	checks parts.Checks
 	// members are those of each pool that is known to be in step with its Nodes.
-	members parts.Memo[[]string]
+	members memo.Map[string, []string]
 }
 
 // New returns the Kind for a cluster.
@@ -39,16 +39,16 @@ func (k *Kind) Claims(job *parts.Job, want *spec.Spec) []string { return k.check
 func (k *Kind) Observe(ctx context.Context, job *parts.Job, want *spec.Spec) (parts.Target, error) {
 	k.members.Forget(job.Names.LB)
 	t := &target{Kind: k, job: job, want: want}
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.Go(func() (err error) {
-		t.have, err = k.pools.Get(ctx, job.Names.LB)
-		return err
-	})
-	reads.Go(func() (err error) {
-		t.check, err = k.checks.Observe(ctx, job, want)
-		return err
-	})
-	return t, reads.Wait()
+	return t, batch.Together(ctx,
+		func(ctx context.Context) (err error) {
+			t.have, err = k.pools.Get(ctx, job.Names.LB)
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			t.check, err = k.checks.Observe(ctx, job, want)
+			return err
+		},
+	)
 }
 
 // Remains implements [parts.Kind].

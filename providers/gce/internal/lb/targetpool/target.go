@@ -11,6 +11,7 @@ import (
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/parts"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/lb/spec"
+	"github.com/isobar-k8s/isobar/providers/internal/optional"
 )
 
 // membersPerInsert is the most VMs that a new pool can be given.
@@ -34,7 +35,7 @@ func (t *target) Rules() []*pb.ForwardingRule {
 	for i, listener := range t.want.Listeners {
 		rules[i] = &pb.ForwardingRule{
 			Name: &listener.Name, IPProtocol: &listener.Protocol, PortRange: new(listener.Ports.Range()),
-			Target: new(t.pools.Link(t.job.Names.LB)), NetworkTier: api.Optional(t.want.Tier),
+			Target: new(t.pools.Link(t.job.Names.LB)), NetworkTier: optional.Of(t.want.Tier),
 		}
 	}
 	return rules
