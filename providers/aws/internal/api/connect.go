@@ -45,7 +45,7 @@ type Clients struct {
 // Connect settles the region and proves that there are credentials.
 func Connect(ctx context.Context, cfg cloudprovider.Config, file *config.Config, opts Options) (*Clients, error) {
 	if override := file.Override("", imds.ServiceID); override != nil {
-		opts.MetadataEndpoint = override.URL
+		opts.MetadataEndpoint = string(override.URL)
 	}
 	base, err := baseConfig(ctx, opts)
 	if err != nil {
@@ -122,7 +122,7 @@ func newClients(base aws.Config, file *config.Config) *Clients {
 func overridden[O any](base aws.Config, file *config.Config, signAs func(string) func(*O), names ...string) (aws.Config, func(*O)) {
 	override := file.Override(base.Region, names...)
 	if override != nil {
-		base.BaseEndpoint, base.Region = &override.URL, override.SigningRegion
+		base.BaseEndpoint, base.Region = new(string(override.URL)), override.SigningRegion
 		// The sources hold AWS_ENDPOINT_URL and its kin, which would win.
 		base.ConfigSources = nil
 		if override.SigningName != "" {

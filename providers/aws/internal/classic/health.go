@@ -58,7 +58,7 @@ func healthTarget(spec *lb.Spec, cfg *config.Global) string {
 			port = spec.LocalPort
 		}
 	case cfg.ProbeMode.Shared:
-		protocol, port, path = "HTTP", int32(cfg.ProbePort), cfg.ProbePath
+		protocol, port, path = "HTTP", int32(cfg.ProbePort), string(cfg.ProbePath)
 	case spec.BackendProtocol == "https", spec.BackendProtocol == "ssl":
 		protocol = "SSL"
 	}

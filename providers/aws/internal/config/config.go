@@ -6,12 +6,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/isobar-k8s/isobar/internal/ini"
 )
@@ -47,7 +44,7 @@ type Global struct {
 
 	ProbeMode ProbeMode `gcfg:"ClusterServiceLoadBalancerHealthProbeMode"`
 	ProbePort Port      `gcfg:"ClusterServiceSharedLoadBalancerHealthProbePort"`
-	ProbePath string    `gcfg:"ClusterServiceSharedLoadBalancerHealthProbePath"`
+	ProbePath Path      `gcfg:"ClusterServiceSharedLoadBalancerHealthProbePath"`
 
 	NodeIPFamilies []string
 	// TopologyTypes matches the instance types whose Nodes must get topology labels.
@@ -79,8 +76,6 @@ func (g *Global) validate() error {
 		return fmt.Errorf("KubernetesClusterID %q and KubernetesClusterTag %q must agree", g.KubernetesClusterID, g.KubernetesClusterTag)
 	case len(g.IPFamilies()) == 0:
 		return fmt.Errorf("NodeIPFamilies is %q; give ipv4 or ipv6, and repeat the key for both", g.NodeIPFamilies)
-	case !strings.HasPrefix(g.ProbePath, "/"):
-		return fmt.Errorf("ClusterServiceSharedLoadBalancerHealthProbePath %q must start with a slash", g.ProbePath)
 	}
 	return nil
 }
@@ -111,80 +106,3 @@ func (g *Global) IPFamilies() []v1.IPFamily {
 
 // RegionOf gives the region of a zone's name, or "".
 func RegionOf(zone string) string { return regionPrefix.FindString(zone) }
-
-// The types below check their value while the file is read, so that an error
-// names its line.
-
-// Zone is the name of an availability zone.
-type Zone string
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (z *Zone) UnmarshalText(text []byte) error {
-	if *z = Zone(text); *z != "" && RegionOf(string(text)) == "" {
-		return fmt.Errorf("%q is not a zone such as us-east-1a", text)
-	}
-	return nil
-}
-
-// Region is the name of a region.
-type Region string
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (r *Region) UnmarshalText(text []byte) error {
-	if *r = Region(text); *r != "" && len(validation.IsDNS1123Label(string(text))) > 0 {
-		return fmt.Errorf("%q is not a region such as us-east-1", text)
-	}
-	return nil
-}
-
-// ARN is an Amazon Resource Name.
-type ARN string
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (a *ARN) UnmarshalText(text []byte) error {
-	if *a = ARN(text); *a != "" && !arn.IsARN(string(text)) {
-		return fmt.Errorf("%q is not an ARN such as arn:aws:iam::123456789012:role/name", text)
-	}
-	return nil
-}
-
-// Port is a TCP port, or 0 for the default.
-type Port int32
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (p *Port) UnmarshalText(text []byte) error {
-	number, err := strconv.ParseUint(string(text), 10, 16)
-	if err != nil {
-		return fmt.Errorf("%q is not a port from 1 to 65535", text)
-	}
-	*p = Port(number)
-	return nil
-}
-
-// ProbeMode says what the health checks of a Service with the policy Cluster ask.
-type ProbeMode struct {
-	// Shared is true for kube-proxy's health port, and false for the node port.
-	Shared bool
-}
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (m *ProbeMode) UnmarshalText(text []byte) error {
-	m.Shared = strings.EqualFold(string(text), "Shared")
-	if !m.Shared && len(text) > 0 && !strings.EqualFold(string(text), "ServiceNodePort") {
-		return fmt.Errorf("%q is neither ServiceNodePort nor Shared", text)
-	}
-	return nil
-}
-
-// GroupMode says whether a new NLB gets a security group.
-type GroupMode struct {
-	Managed bool
-}
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (m *GroupMode) UnmarshalText(text []byte) error {
-	if m.Managed = strings.EqualFold(string(text), "Managed"); !m.Managed && len(text) > 0 {
-		return fmt.Errorf("%q is neither Managed nor empty", text)
-	}
-	return nil
-}

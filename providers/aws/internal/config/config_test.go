@@ -59,12 +59,12 @@ func TestBadFiles(t *testing.T) {
 		"\nDisableSecurityGroupIngress = maybe": "line 3",
 		"ClusterServiceLoadBalancerHealthProbeMode = Both":             "neither ServiceNodePort nor Shared",
 		"ClusterServiceSharedLoadBalancerHealthProbePort = 70000":      "not a port",
-		"ClusterServiceSharedLoadBalancerHealthProbePath = healthz":    "slash",
+		"ClusterServiceSharedLoadBalancerHealthProbePath = healthz":    `line 2: "healthz" must start with a slash`,
 		"SupportedTopologyInstanceTypePattern = (":                     "line 2",
 		"NodeIPFamilies = ipv4,ipv6":                                   "repeat the key",
 		"KubernetesClusterID = a\nKubernetesClusterTag = b":            "must agree",
 		"[ServiceOverride \"x\"]\nService = EC2":                       "needs Service, Region, URL",
-		strings.Replace(override, "https://a", "a", 1):                 "not a URL",
+		strings.Replace(override, "https://a", "a", 1):                 `line 6: "a" is not a URL`,
 		override + strings.Replace(override, "%", "the second one", 1): "repeats",
 	} {
 		if _, err := Read("cloud.conf", []byte("[Global]\n"+content)); err == nil || !strings.Contains(err.Error(), want) {

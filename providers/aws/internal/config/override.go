@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -12,7 +11,7 @@ import (
 type Override struct {
 	Service       string
 	Region        string
-	URL           string
+	URL           URL
 	SigningRegion string
 	SigningName   string
 }
@@ -24,9 +23,6 @@ func (c *Config) validateOverrides() error {
 		o := c.ServiceOverride[name]
 		if o.Service == "" || o.Region == "" || o.URL == "" || o.SigningRegion == "" {
 			return fmt.Errorf("[ServiceOverride %q] needs Service, Region, URL and SigningRegion", name)
-		}
-		if endpoint, err := url.Parse(o.URL); err != nil || endpoint.Host == "" {
-			return fmt.Errorf("[ServiceOverride %q]: %q is not a URL such as https://ec2.example.com", name, o.URL)
 		}
 		key := scope{strings.ToLower(o.Service), o.Region}
 		if first, repeated := seen[key]; repeated {

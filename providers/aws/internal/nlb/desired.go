@@ -71,7 +71,7 @@ func wantedHealth(spec *lb.Spec, cfg *config.Global) healthCheck {
 	if spec.LocalPort != 0 {
 		base = healthCheck{"HTTP", itoa(spec.LocalPort), lb.LocalPath, 10, 2, 2}
 	} else if cfg.ProbeMode.Shared {
-		asked.Protocol, asked.Port, asked.Path = "HTTP", itoa(int32(cfg.ProbePort)), cfg.ProbePath
+		asked.Protocol, asked.Port, asked.Path = "HTTP", itoa(int32(cfg.ProbePort)), string(cfg.ProbePath)
 	}
 	check := healthCheck{
 		cmp.Or(asked.Protocol, base.protocol), cmp.Or(asked.Port, base.port), cmp.Or(asked.Path, base.path),
