@@ -120,16 +120,20 @@ func TestMinimalPolicy(t *testing.T) {
 }
 
 // TestCrashes breaks one write of one step, restarts, and demands the end state
-// that no fault would have given. By default it tries a share of the steps.
+// that no fault would have given. It is for what e2e/chaos does not reach: the
+// annotations of AWS, and an NLB with a security group. By default it tries a
+// share of the steps.
 func TestCrashes(t *testing.T) {
 	eachKind(t, func(t *testing.T, kind string) {
 		edits := editsFor(kind)
+		plainEdits := []string{"create", "add a port", "move a port", "narrow the sources", "keep traffic local", "drop a port"}
 		timings := []sim.Timing{sim.After}
 		if *everyCrash {
 			timings = []sim.Timing{sim.Before, sim.After, sim.Late}
 		}
 		for step := range len(edits) + 1 {
-			if !*everyCrash && step != 0 && step != 2 && step != len(edits) {
+			inChaos := kind != "type=nlb" && step < len(edits) && slices.Contains(plainEdits, edits[step].name)
+			if inChaos || !*everyCrash && step != 0 && step != 2 && step != len(edits) {
 				continue
 			}
 			for _, fault := range crashRun(t, kind, step, nil, false) {
