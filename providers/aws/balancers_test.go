@@ -336,3 +336,25 @@ func TestCallsPerNLB(t *testing.T) {
 	w.services = nil
 	w.expectNoLeaks()
 }
+
+func TestAnOrphanIsListedUntilItsRulesAndAClassicGroupAreGone(t *testing.T) {
+	for kind, call := range map[string]string{"type=clb": "ec2:DeleteSecurityGroup", "type=nlb": "ec2:RevokeSecurityGroupIngress"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			w, ctx := newWorld(t), t.Context()
+			w.ensure(w.service("web", kind))
+			w.services = nil
+			deleteListed := func() error {
+				w.restart()
+				lister := w.lbs.(cloudprovider.LoadBalancerLister)
+				listed := must(lister.List(ctx))
+				w.Expect(listed).To(ConsistOf(And(HaveField("Owned", true), HaveField("Service.Name", "web"))))
+				return must(lister.PlanDeleteListed(ctx, listed[0])).Apply(ctx)
+			}
+			w.fail(sim.Fault{Call: call, Error: "InternalError", Times: 1})
+			w.Expect(deleteListed()).NotTo(Succeed())
+			w.Expect(deleteListed()).To(Succeed())
+			w.expectNoLeaks()
+		})
+	}
+}

@@ -67,3 +67,24 @@ func TestNodesAreListedOnlyWhereTheyAreTheEvidence(t *testing.T) {
 	w.Expect(lister.List(w.ctx)).To(HaveLen(2))
 	w.Expect(w.kube.Actions()).To(ContainElement(And(nodeList, HaveField("ListOptions.Limit", BeNumerically(">", 0)))))
 }
+
+func TestAnOrphanStaysOwnedUntilItsFirewallAndAddressAreGone(t *testing.T) {
+	t.Parallel()
+	onBothSchemes(t, func(t *testing.T, scheme edit) {
+		for _, call := range []string{"firewalls.delete", "addresses.delete"} {
+			w := newWorld(t)
+			w.ensure(service(scheme, withUDP))
+			deleteListed := func() error {
+				w.restart()
+				lister := w.lbs.(cloudprovider.LoadBalancerLister)
+				listed, err := lister.List(w.ctx)
+				w.Expect(listed, err).To(ConsistOf(HaveField("Owned", true)), call)
+				return w.apply(lister.PlanDeleteListed(w.ctx, listed[0]))
+			}
+			w.fault(sim.Fault{Call: call, Error: "forbidden", Times: 1})
+			w.Expect(deleteListed()).NotTo(Succeed())
+			w.Expect(deleteListed()).To(Succeed())
+			w.expectNoLeaks()
+		}
+	})
+}

@@ -16,8 +16,6 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/lb"
-	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
-	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 func tagList(tags cluster.Tags) []elbtypes.Tag {
@@ -106,31 +104,4 @@ func (k *Kind) describeTags(ctx context.Context, names []string) (map[string]clu
 		}
 	}
 	return byName, nil
-}
-
-// List implements [lb.Kind]. Where tags may not be read, the proof is a
-// security group that the cluster owns and that was made for the CLB.
-func (k *Kind) List(ctx context.Context, since time.Time, groups secgroup.Groups) ([]cloudprovider.LoadBalancer, error) {
-	all, err := k.listing.Get(ctx, since)
-	if err != nil {
-		return nil, err
-	}
-	var entries []cloudprovider.LoadBalancer
-	var names []string
-	for name, b := range all {
-		if !naming.ForService(name) || b.vpc != k.VPC {
-			continue
-		}
-		entry := cloudprovider.LoadBalancer{Name: name, Address: b.hostname}
-		if group, found := groups.Named(groupPrefix + name); found && k.Owns(group.Tags) {
-			_, service, _ := strings.Cut(strings.TrimSuffix(group.Description, ")"), "(")
-			entry.Service, entry.Owned = naming.ParseService(service), true
-		}
-		entries, names = append(entries, entry), append(names, name)
-	}
-	tags, err := k.describeTags(ctx, names)
-	if err != nil && !errors.Is(err, cloudprovider.ErrNotPermitted) {
-		return nil, err
-	}
-	return k.Judge(entries, tags), nil
 }

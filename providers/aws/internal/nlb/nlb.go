@@ -144,6 +144,11 @@ func (k *Kind) PlanDelete(ctx context.Context, req *lb.Request) error {
 		return err
 	}
 	rules := p.planNodeRules(nil, secgroup.NodeGroups{})
+	var first []*cloudprovider.Change
+	if req.Service.UID == "" {
+		// No finalizer remembers an orphan, so it stays listed until its rules are gone.
+		first = rules
+	}
 	var deleted *cloudprovider.Change
 	if p.exists {
 		deleted = req.Plan.Add(cloudprovider.Change{
@@ -155,7 +160,7 @@ func (k *Kind) PlanDelete(ctx context.Context, req *lb.Request) error {
 				}
 				return err
 			},
-		})
+		}, first...)
 	}
 	for _, group := range p.ours {
 		p.planDeleteTargetGroup(group, append(slices.Clip(rules), deleted))

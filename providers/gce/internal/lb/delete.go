@@ -3,6 +3,7 @@ package lb
 import (
 	"context"
 	"errors"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -67,19 +68,20 @@ func (p *Planner) planDelete(ctx context.Context, j *job, expected func(spec.Sch
 	if err := batch.Together(ctx, reads...); err != nil {
 		return nil, err
 	}
-	detached := j.planDeleteFront()
+	cleared := j.planDeleteFront()
 	for _, found := range remains {
 		if found == nil {
 			continue
 		}
-		if err := found.Retire(ctx, detached); err != nil {
+		if err := found.Retire(ctx, cleared); err != nil {
 			return nil, err
 		}
 	}
 	return j.Plan, nil
 }
 
-// planDeleteFront gives the changes after which no rule is left.
+// planDeleteFront gives the changes that must precede the target's deletion. Only
+// the target proves an orphan ours, so all that can go before it does.
 func (j *job) planDeleteFront() []*parts.Change {
 	var detached []*parts.Change
 	for _, name := range j.Names.Rules() {
@@ -89,9 +91,9 @@ func (j *job) planDeleteFront() []*parts.Change {
 			detached = append(detached, j.Add(deletion))
 		}
 	}
-	parts.Delete(j.Job, j.addresses, j.held, detached...)
+	cleared := append(slices.Clone(detached), parts.Delete(j.Job, j.addresses, j.held, detached...))
 	for _, name := range append(j.Names.FormerFirewalls(), j.Names.Firewall()) {
-		j.DeleteFirewall(name)
+		cleared = append(cleared, j.DeleteFirewall(name))
 	}
-	return detached
+	return cleared
 }
