@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -22,13 +20,14 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/apiserver"
 	"github.com/isobar-k8s/isobar/controlplane/storage/embedded"
 	"github.com/isobar-k8s/isobar/internal/folder"
+	"github.com/isobar-k8s/isobar/internal/heap"
 )
 
 const (
 	// etcdTimeout is how long an etcd has to answer at start-up.
 	etcdTimeout = 5 * time.Second
-	// gcPercent suits a server that keeps little and allocates much for each request.
-	gcPercent = 200
+	// heapGrowth suits a server that keeps little and allocates much for each request.
+	heapGrowth = 200
 )
 
 type apiServerOptions struct {
@@ -79,9 +78,7 @@ func (o *apiServerOptions) complete() (err error) {
 		o.server.Logger = textlogger.NewLogger(textlogger.NewConfig(textlogger.Verbosity(o.verbosity)))
 	}
 	klog.SetLogger(o.server.Logger)
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	heap.GrowBy(heapGrowth)
 	o.server.WebhookServices, err = parseWebhookServices(o.webhookServices)
 	return err
 }

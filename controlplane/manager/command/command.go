@@ -18,13 +18,19 @@ import (
 
 	"github.com/isobar-k8s/isobar/controlplane/controllers"
 	"github.com/isobar-k8s/isobar/internal/exit"
+	"github.com/isobar-k8s/isobar/internal/heap"
 	"github.com/isobar-k8s/isobar/internal/version"
 )
 
-const programName = "cloud-controller-manager"
+const (
+	programName = "cloud-controller-manager"
+	// heapGrowth suits a program that mostly waits, on a node whose memory is shared.
+	heapGrowth = 50
+)
 
 // Main runs the program with the process's arguments, and exits.
 func Main() {
+	heap.GrowBy(heapGrowth)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
