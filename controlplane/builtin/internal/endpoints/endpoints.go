@@ -3,8 +3,11 @@ package endpoints
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
@@ -45,7 +48,8 @@ func (c *endpointsController) sync(ctx context.Context, name cache.ObjectName) e
 		return nil
 	}
 	want := ptr.Deref(old, v1.Endpoints{ObjectMeta: metav1.ObjectMeta{Name: name.Name}})
-	want.Labels, want.Subsets = listLabels(svc, managerKey, manager), subsets(c.cohorts(svc, svc.Spec.IPFamilies[0]))
+	want.Labels = listLabels(svc, managerKey, manager)
+	list(&want, c.cohorts(svc, svc.Spec.IPFamilies[0]))
 	if !exists {
 		written, err := client.Create(ctx, &want, metav1.CreateOptions{})
 		return c.endpoints.Await(ctx, written, err)
@@ -57,27 +61,39 @@ func (c *endpointsController) sync(ctx context.Context, name cache.ObjectName) e
 	return c.endpoints.Await(ctx, written, err)
 }
 
-func subsets(cohorts []*cohort) []v1.EndpointSubset {
-	var all []v1.EndpointSubset
-	listed := 0
-	for _, group := range cohorts {
-		var subset v1.EndpointSubset
-		for _, port := range group.ports {
-			subset.Ports = append(subset.Ports, v1.EndpointPort{Name: *port.Name, Port: *port.Port, Protocol: *port.Protocol, AppProtocol: port.AppProtocol})
-		}
+// list fills in the addresses. Beyond the capacity, unready ones are left out first.
+func list(into *v1.Endpoints, cohorts []*cohort) {
+	subsets, room, truncated := make([]v1.EndpointSubset, len(cohorts)), capacity, false
+	take := func(group *cohort, ready bool) (addresses []v1.EndpointAddress) {
 		for _, e := range group.endpoints {
-			address := v1.EndpointAddress{IP: e.Addresses[0], Hostname: ptr.Deref(e.Hostname, ""), NodeName: e.NodeName, TargetRef: e.TargetRef}
 			switch {
-			case listed == capacity:
-			case *e.Conditions.Ready:
-				subset.Addresses, listed = append(subset.Addresses, address), listed+1
-			case !*e.Conditions.Terminating:
-				subset.NotReadyAddresses, listed = append(subset.NotReadyAddresses, address), listed+1
+			case *e.Conditions.Ready != ready, !ready && *e.Conditions.Terminating:
+			case room == 0:
+				truncated = true
+			default:
+				addresses = append(addresses, v1.EndpointAddress{IP: e.Addresses[0], Hostname: ptr.Deref(e.Hostname, ""), NodeName: e.NodeName, TargetRef: e.TargetRef})
+				room--
 			}
 		}
-		if len(subset.Addresses)+len(subset.NotReadyAddresses) > 0 {
-			all = append(all, subset)
-		}
+		return addresses
 	}
-	return all
+	for i, group := range cohorts {
+		subsets[i].Ports, subsets[i].Addresses = plainPorts(group.ports), take(group, true)
+	}
+	for i, group := range cohorts {
+		subsets[i].NotReadyAddresses = take(group, false)
+	}
+	into.Subsets = slices.DeleteFunc(subsets, func(s v1.EndpointSubset) bool { return len(s.Addresses)+len(s.NotReadyAddresses) == 0 })
+	into.Annotations = maps.Clone(into.Annotations)
+	if delete(into.Annotations, v1.EndpointsOverCapacity); truncated {
+		metav1.SetMetaDataAnnotation(&into.ObjectMeta, v1.EndpointsOverCapacity, "truncated")
+	}
+}
+
+func plainPorts(ports []discoveryv1.EndpointPort) []v1.EndpointPort {
+	var plain []v1.EndpointPort
+	for _, port := range ports {
+		plain = append(plain, v1.EndpointPort{Name: *port.Name, Port: *port.Port, Protocol: *port.Protocol, AppProtocol: port.AppProtocol})
+	}
+	return plain
 }
