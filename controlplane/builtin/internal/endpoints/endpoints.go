@@ -47,9 +47,11 @@ func (c *endpointsController) sync(ctx context.Context, name cache.ObjectName) e
 	if !found || !selects(svc) || svc.DeletionTimestamp != nil || len(svc.Spec.IPFamilies) == 0 {
 		return nil
 	}
+	pods := c.podsOf(svc)
+	defer c.rest(ctx, len(pods))
 	want := ptr.Deref(old, v1.Endpoints{ObjectMeta: metav1.ObjectMeta{Name: name.Name}})
 	want.Labels = listLabels(svc, managerKey, manager)
-	list(&want, c.cohorts(svc, svc.Spec.IPFamilies[0]))
+	list(&want, cohortsOf(svc, pods, svc.Spec.IPFamilies[0]))
 	if !exists {
 		written, err := client.Create(ctx, &want, metav1.CreateOptions{})
 		return c.endpoints.Await(ctx, written, err)

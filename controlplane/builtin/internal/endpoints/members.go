@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -42,6 +43,13 @@ func newSource(env component.Env, name string, sync func(context.Context, cache.
 	return s
 }
 
+// rest ends the sync of a Service with so many Pods. Each sync reads them all,
+// so that of a large one lets changes gather before the next.
+func (s source) rest(ctx context.Context, pods int) {
+	const few, perPod = 200, 100 * time.Microsecond
+	_ = loop.Sleep(ctx, s.env.Clock, time.Duration(pods-few)*perPod) // It fails only at the end.
+}
+
 func selectorOf(svc *v1.Service) labels.Selector {
 	if !selects(svc) {
 		return labels.Nothing()
@@ -59,10 +67,15 @@ type cohort struct {
 	endpoints []discoveryv1.Endpoint
 }
 
-// cohorts lists a Service's Pods that have an address of the family.
-func (s source) cohorts(svc *v1.Service, family v1.IPFamily) []*cohort {
+// podsOf gives the Pods that a Service selects, by name.
+func (s source) podsOf(svc *v1.Service) []*v1.Pod {
 	pods := s.selected(svc.Namespace, selectorOf(svc))
 	slices.SortFunc(pods, func(a, b *v1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	return pods
+}
+
+// cohortsOf groups those of a Service's Pods that have an address of the family.
+func cohortsOf(svc *v1.Service, pods []*v1.Pod, family v1.IPFamily) []*cohort {
 	byPorts := map[string]*cohort{}
 	for _, pod := range pods {
 		i := slices.IndexFunc(pod.Status.PodIPs, func(ip v1.PodIP) bool { return netutils.IsIPv6String(ip.IP) == (family == v1.IPv6Protocol) })

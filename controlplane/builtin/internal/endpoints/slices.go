@@ -56,8 +56,10 @@ func (c *sliceController) sync(ctx context.Context, name cache.ObjectName) error
 	slices.SortFunc(existing, owned.OldestFirst)
 	var wanted []*slice
 	if selects(svc) {
+		pods := c.podsOf(svc)
+		defer c.rest(ctx, len(pods))
 		for _, family := range svc.Spec.IPFamilies {
-			wanted = append(wanted, c.layOut(svc, family, existing)...)
+			wanted = append(wanted, c.layOut(svc, pods, family, existing)...)
 		}
 	}
 	return c.store(ctx, wanted, existing)
@@ -65,14 +67,14 @@ func (c *sliceController) sync(ctx context.Context, name cache.ObjectName) error
 
 // layOut gives the slices that a Service should have. An endpoint stays in the
 // slice that it is in, and such a slice keeps its name.
-func (c *sliceController) layOut(svc *v1.Service, family v1.IPFamily, existing []*slice) []*slice {
+func (c *sliceController) layOut(svc *v1.Service, pods []*v1.Pod, family v1.IPFamily, existing []*slice) []*slice {
 	blank := slice{AddressType: discoveryv1.AddressType(family), ObjectMeta: metav1.ObjectMeta{
 		Namespace: svc.Namespace, GenerateName: svc.Name + "-",
 		Labels:          component.With(listLabels(svc, discoveryv1.LabelManagedBy, sliceManager), discoveryv1.LabelServiceName, svc.Name),
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(svc, v1.SchemeGroupVersion.WithKind("Service"))},
 	}}
 	var wanted []*slice
-	for _, group := range c.cohorts(svc, family) {
+	for _, group := range cohortsOf(svc, pods, family) {
 		blank.Ports = group.ports
 		key := portsKey(group.ports)
 		alike := slices.DeleteFunc(slices.Clone(existing), func(s *slice) bool { return s.AddressType != blank.AddressType || portsKey(s.Ports) != key })
