@@ -142,11 +142,8 @@ func satisfiesPodAntiAffinity(c *cluster, pod *resident) test {
 // peersOf gives a census for each Service that selects the Pod.
 func (c *cluster) peersOf(pod *resident) []*census {
 	var peers []*census
-	for _, svc := range c.servicesOf(pod.Pod) {
-		peers = append(peers, c.censuses.of(group{
-			selector:   labels.SelectorFromValidatedSet(svc.Spec.Selector),
-			namespaces: []string{pod.Namespace},
-		}))
+	for _, selector := range pod.services {
+		peers = append(peers, c.censuses.of(group{selector: selector, namespaces: []string{pod.Namespace}}))
 	}
 	return peers
 }

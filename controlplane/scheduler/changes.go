@@ -9,21 +9,18 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/isobar-k8s/isobar/internal/component"
 	"github.com/isobar-k8s/isobar/internal/podstate"
 )
 
 // follow keeps the picture of the cluster up to date, and tells the waiting Pods.
 func (s *Scheduler) follow() {
 	s.unbound.OnChange(s.unboundChanged)
-	s.synced = []cache.DoneChecker{s.env.Nodes().OnChange(s.nodeChanged), s.env.Pods().OnChange(s.podChanged)}
+	s.services = component.FollowSelectors(s.env.Services(), component.ServiceSelector, func(name cache.ObjectName) { s.tell(news{aboutService, name}) })
+	s.synced = []cache.DoneChecker{s.env.Nodes().OnChange(s.nodeChanged), s.env.Pods().OnChange(s.podChanged), s.services.Synced}
 	s.cluster.namespaces.OnChange(func(old, now *v1.Namespace) {
 		if old != nil && now != nil && !maps.Equal(old.Labels, now.Labels) {
 			s.change(s.cluster.censuses.reset)
-		}
-	})
-	s.env.Services().OnChange(func(old, now *v1.Service) {
-		if old != nil && (now == nil || !maps.Equal(old.Spec.Selector, now.Spec.Selector)) {
-			s.tell(news{topic: aboutRoom})
 		}
 	})
 	s.cluster.claims.Feed(func(name cache.ObjectName) { s.tell(news{aboutClaim, name}) })

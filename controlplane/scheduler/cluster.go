@@ -7,7 +7,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 	resourcehelpers "k8s.io/component-helpers/resource"
 
 	"github.com/isobar-k8s/isobar/internal/component"
@@ -28,7 +30,6 @@ type cluster struct {
 	claims     *component.Cache[*v1.PersistentVolumeClaim]
 	volumes    *component.Cache[*v1.PersistentVolume]
 	classes    *component.Cache[*storagev1.StorageClass]
-	servicesOf func(*v1.Pod) []*v1.Service
 }
 
 type node struct {
@@ -49,6 +50,8 @@ type resident struct {
 	ports                  []v1.ContainerPort
 	disks                  []disk
 	affinity, antiAffinity []podTerm
+	// services has those that selected the Pod when it was placed.
+	services map[cache.ObjectName]labels.Selector
 	// awaitsVolumes is true while the Pod only holds its place on the Node.
 	awaitsVolumes bool
 }
@@ -62,7 +65,6 @@ func newCluster(env Env) *cluster {
 		claims:     env.Claims(),
 		volumes:    env.Volumes(),
 		classes:    env.StorageClasses(),
-		servicesOf: component.ServicesByPod(env.Services()),
 	}
 	c.censuses = newCensuses(c.namespaces)
 	return c

@@ -8,6 +8,7 @@ package scheduler
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -35,6 +36,7 @@ type Scheduler struct {
 	queue    *loop.Queue[cache.ObjectName]
 	informer coreinformers.PodIndexInformer
 	unbound  *component.Cache[*v1.Pod]
+	services *component.Selectors
 	synced   []cache.DoneChecker
 
 	mu      sync.Mutex
@@ -110,10 +112,12 @@ func (s *Scheduler) place(name cache.ObjectName) decision {
 	}
 	// The claims are read before the filters see them, so that none is taken for
 	// bound unchecked, and a write to one that has changed since is refused.
-	d := decision{pod: newResident(pod), unboundClaims: s.cluster.unboundClaims(pod)}
+	claims, ready := s.cluster.unboundClaims(pod)
+	d := decision{pod: newResident(pod), unboundClaims: claims}
+	d.pod.services = maps.Collect(s.services.Of(pod))
 	chosen, err := s.placer.choose(d.pod, held)
 	if d.refusal = err; err == nil {
-		d.nodeName, d.pod.awaitsVolumes = chosen.name, len(d.unboundClaims) > 0
+		d.nodeName, d.pod.awaitsVolumes = chosen.name, !ready
 		s.cluster.add(d.pod, d.nodeName)
 	}
 	if held != "" && held != d.nodeName {

@@ -80,14 +80,17 @@ func (c *cluster) awaitsNode(claim *v1.PersistentVolumeClaim) (*storagev1.Storag
 		claim.Status.Phase == v1.ClaimPending && (claim.Spec.VolumeName == "" || claim.Annotations[volume.AnnSelectedNode] != "")
 }
 
-func (c *cluster) unboundClaims(pod *v1.Pod) []*v1.PersistentVolumeClaim {
-	var unbound []*v1.PersistentVolumeClaim
+// unboundClaims also reports whether all the Pod's claims exist and are bound.
+func (c *cluster) unboundClaims(pod *v1.Pod) (unbound []*v1.PersistentVolumeClaim, ready bool) {
+	ready = true
 	for _, name := range podstate.Claims(pod) {
-		if claim, found := c.claims.Get(pod.Namespace, name); found && claim.Status.Phase != v1.ClaimBound {
+		claim, found := c.claims.Get(pod.Namespace, name)
+		if found && claim.Status.Phase != v1.ClaimBound {
 			unbound = append(unbound, claim)
 		}
+		ready = ready && found
 	}
-	return unbound
+	return unbound, ready && len(unbound) == 0
 }
 
 // selectNode asks for volumes near a Node. Of two Pods that share a claim, the

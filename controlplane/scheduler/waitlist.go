@@ -10,14 +10,14 @@ import (
 // news is a kind of change that may help some of the Pods that wait.
 type news struct {
 	topic topic
-	// claim is set for aboutClaim alone.
-	claim cache.ObjectName
+	// name is that of the claim or the Service.
+	name cache.ObjectName
 }
 
 type topic int
 
 const (
-	// aboutRoom is any change of Nodes or rules, and any Pod that leaves.
+	// aboutRoom is a change of Nodes or of Namespace labels, and any Pod that leaves.
 	aboutRoom topic = iota
 	// aboutNeighbours is a Pod that arrives.
 	aboutNeighbours
@@ -25,6 +25,8 @@ const (
 	aboutStorage
 	// aboutClaim is a change of one claim or of its volume.
 	aboutClaim
+	// aboutService is a change of one Service.
+	aboutService
 )
 
 // waitlist holds the Pods that cannot be bound yet, under the news that they
@@ -46,6 +48,9 @@ func (w *waitlist) add(pod *resident) {
 	}
 	for _, claim := range podstate.Claims(pod.Pod) {
 		awaited = append(awaited, news{topic: aboutStorage}, news{aboutClaim, cache.NewObjectName(pod.Namespace, claim)})
+	}
+	for service := range pod.services {
+		awaited = append(awaited, news{aboutService, service})
 	}
 	name := cache.MetaObjectToName(pod)
 	w.remove(name)

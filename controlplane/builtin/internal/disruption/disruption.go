@@ -20,7 +20,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/owned"
-	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/selection"
 	"github.com/isobar-k8s/isobar/internal/component"
 	"github.com/isobar-k8s/isobar/internal/loop"
 	"github.com/isobar-k8s/isobar/internal/podstate"
@@ -36,7 +35,7 @@ type controller struct {
 	env       component.Env
 	budgets   *component.Cache[*budget]
 	selected  func(namespace string, selector labels.Selector) []*v1.Pod
-	selectors *selection.Selectors
+	selectors *component.Selectors
 	podsOf    func(owner metav1.Object) []*v1.Pod
 	setsOf    func(owner metav1.Object) []*appsv1.ReplicaSet
 	// scales has a look-up for each kind of owner whose replicas are known.
@@ -55,7 +54,7 @@ func New(env component.Env) loop.Controller {
 		podsOf:   owned.ByController(pods), setsOf: owned.ByController(sets),
 	}
 	c.Queue = component.NewQueue(env, "disruption", c.sync)
-	c.selectors = selection.Follow(c.budgets, selectorOf, c.Add)
+	c.selectors = component.FollowSelectors(c.budgets, selectorOf, c.Add)
 	c.selected = c.selectors.Pods(pods)
 	pods.OnEach(func(pod *v1.Pod) { c.selectors.Each(pod, c.Add) })
 	c.scales = map[string]func(namespace, name string) (metav1.Object, int32){

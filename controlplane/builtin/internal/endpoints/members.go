@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 	netutils "k8s.io/utils/net"
 
-	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/selection"
 	"github.com/isobar-k8s/isobar/internal/component"
 	"github.com/isobar-k8s/isobar/internal/loop"
 	"github.com/isobar-k8s/isobar/internal/podstate"
@@ -33,7 +32,7 @@ type source struct {
 
 func newSource(env component.Env, name string, sync func(context.Context, cache.ObjectName) error) source {
 	s, pods := source{Queue: component.NewQueue(env, name, sync), env: env, services: env.Services()}, env.Pods()
-	selectors := selection.Follow(s.services, selectorOf, s.Add)
+	selectors := component.FollowSelectors(s.services, component.ServiceSelector, s.Add)
 	s.selected = selectors.Pods(pods)
 	pods.OnEach(func(pod *v1.Pod) {
 		if pod.Status.PodIP != "" {
@@ -50,16 +49,7 @@ func (s source) rest(ctx context.Context, pods int) {
 	_ = loop.Sleep(ctx, s.env.Clock, time.Duration(pods-few)*perPod) // It fails only at the end.
 }
 
-func selectorOf(svc *v1.Service) labels.Selector {
-	if !selects(svc) {
-		return labels.Nothing()
-	}
-	return labels.ValidatedSetSelector(svc.Spec.Selector)
-}
-
-func selects(svc *v1.Service) bool {
-	return len(svc.Spec.Selector) > 0 && svc.Spec.Type != v1.ServiceTypeExternalName
-}
+func selects(svc *v1.Service) bool { return !labels.MatchesNothing(component.ServiceSelector(svc)) }
 
 // cohort is those of a Service's Pods that resolve its ports alike.
 type cohort struct {
@@ -69,7 +59,7 @@ type cohort struct {
 
 // podsOf gives the Pods that a Service selects, by name.
 func (s source) podsOf(svc *v1.Service) []*v1.Pod {
-	pods := s.selected(svc.Namespace, selectorOf(svc))
+	pods := s.selected(svc.Namespace, component.ServiceSelector(svc))
 	slices.SortFunc(pods, func(a, b *v1.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	return pods
 }

@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/selection"
 	"github.com/isobar-k8s/isobar/internal/component"
 	"github.com/isobar-k8s/isobar/internal/loop"
 )
@@ -52,7 +51,7 @@ type Controller[O component.Object] struct {
 	component.Env
 	Owners    *component.Cache[O]
 	kind      Kind[O]
-	selectors *selection.Selectors
+	selectors *component.Selectors
 }
 
 // NewController calls sync for an owner whenever it or a child has changed.
@@ -64,7 +63,7 @@ func NewController[O component.Object](env component.Env, kind Kind[O], sync fun
 		}
 		return nil
 	})
-	c.selectors = selection.Follow(c.Owners, kind.Selector, c.Add)
+	c.selectors = component.FollowSelectors(c.Owners, kind.Selector, c.Add)
 	return c
 }
 

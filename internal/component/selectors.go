@@ -1,12 +1,8 @@
-// Package selection relates objects that have a label selector, such as
-// Services, to the objects that they select.
-//
-// A look-up goes by the label that the fewest selectors ask for, so one that all
-// the parts of an application share costs nothing.
-package selection
+package component
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sync"
 
@@ -14,35 +10,40 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
-
-	"github.com/isobar-k8s/isobar/internal/component"
 )
 
-// Selectors holds the selectors of the objects of one kind.
+// Selectors relates the objects of a kind that has a label selector, such as
+// Services, to the objects that they select.
+//
+// A look-up goes by the label that the fewest selectors ask for, so one that all
+// the parts of an application share costs nothing.
 type Selectors struct {
+	// Synced is done once the informer's first list has been filed.
+	Synced cache.DoneChecker
+
 	mu      sync.RWMutex
-	entries map[cache.ObjectName]entry
+	entries map[cache.ObjectName]filing
 	// filed has each selector under one key, and demand counts all that have a key.
 	filed  map[string]map[cache.ObjectName]labels.Selector
 	demand map[string]int
 }
 
-type entry struct {
+type filing struct {
 	keys       []string
 	filedUnder string
 }
 
 func newSelectors() *Selectors {
-	return &Selectors{entries: map[cache.ObjectName]entry{}, filed: map[string]map[cache.ObjectName]labels.Selector{}, demand: map[string]int{}}
+	return &Selectors{entries: map[cache.ObjectName]filing{}, filed: map[string]map[cache.ObjectName]labels.Selector{}, demand: map[string]int{}}
 }
 
-// Follow keeps the selectors of a view's objects. It calls changed for each
-// object that changes, and only once [Selectors.Each] would find it, so that a
+// FollowSelectors keeps the selectors of a view's objects. It calls changed for
+// each object that changes, and only once a look-up would find it, so that a
 // controller which syncs on both misses nothing.
-func Follow[T component.Object](view *component.Cache[T], selectorOf func(T) labels.Selector, changed func(cache.ObjectName)) *Selectors {
+func FollowSelectors[T Object](view *Cache[T], selectorOf func(T) labels.Selector, changed func(cache.ObjectName)) *Selectors {
 	s := newSelectors()
 	var none T
-	view.OnChange(func(old, now T) {
+	s.Synced = view.OnChange(func(old, now T) {
 		name, selector := cache.MetaObjectToName(cmp.Or(now, old)), labels.Nothing()
 		if now != none {
 			selector = selectorOf(now)
@@ -65,7 +66,7 @@ func (s *Selectors) set(name cache.ObjectName, selector labels.Selector) {
 	if s.filed[rarest] == nil {
 		s.filed[rarest] = map[cache.ObjectName]labels.Selector{}
 	}
-	s.filed[rarest][name], s.entries[name] = selector, entry{keys, rarest}
+	s.filed[rarest][name], s.entries[name] = selector, filing{keys, rarest}
 	for _, key := range keys {
 		s.demand[key]++
 	}
@@ -88,25 +89,34 @@ func (s *Selectors) rarest(keys []string) string {
 	return slices.MinFunc(keys, func(a, b string) int { return s.demand[a] - s.demand[b] })
 }
 
-// Each calls do with the name of each object that selects obj.
-func (s *Selectors) Each(obj metav1.Object, do func(cache.ObjectName)) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if len(s.filed) == 0 {
-		return
-	}
-	for _, key := range keysOf(obj) {
-		for name, selector := range s.filed[key] {
-			if selector.Matches(labels.Set(obj.GetLabels())) {
-				do(name)
+// Of ranges over the objects that select obj, with their selectors.
+func (s *Selectors) Of(obj metav1.Object) iter.Seq2[cache.ObjectName, labels.Selector] {
+	return func(yield func(cache.ObjectName, labels.Selector) bool) {
+		s.mu.RLock()
+		defer s.mu.RUnlock()
+		if len(s.filed) == 0 {
+			return
+		}
+		for _, key := range keysOf(obj) {
+			for name, selector := range s.filed[key] {
+				if selector.Matches(labels.Set(obj.GetLabels())) && !yield(name, selector) {
+					return
+				}
 			}
 		}
 	}
 }
 
+// Each calls do with the name of each object that selects obj.
+func (s *Selectors) Each(obj metav1.Object, do func(cache.ObjectName)) {
+	for name := range s.Of(obj) {
+		do(name)
+	}
+}
+
 // Pods gives a function that finds the Pods of a namespace that a selector selects.
-func (s *Selectors) Pods(view *component.Cache[*v1.Pod]) func(namespace string, selector labels.Selector) []*v1.Pod {
-	byKey := view.Index("selection", func(pod *v1.Pod) []string { return keysOf(pod) })
+func (s *Selectors) Pods(view *Cache[*v1.Pod]) func(namespace string, selector labels.Selector) []*v1.Pod {
+	byKey := view.Index("label", func(pod *v1.Pod) []string { return keysOf(pod) })
 	return func(namespace string, selector labels.Selector) []*v1.Pod {
 		s.mu.RLock()
 		key := s.rarest(demandedKeys(namespace, selector))
