@@ -2,7 +2,7 @@
 //
 // A stored kind is a [Resource], and a path that only takes a POST is an [Action]. Descriptions are
 // immutable and shared by every server in the process; what belongs to one server lives in its [Env].
-// The rules of each kind are in the sub-packages.
+// Package served lists the built-in kinds.
 package registry
 
 import (

@@ -13,14 +13,13 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
-	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/owned"
 	"github.com/isobar-k8s/isobar/internal/component"
+	"github.com/isobar-k8s/isobar/internal/defaultclass"
 	"github.com/isobar-k8s/isobar/internal/podstate"
 )
 
 const (
-	driver          = "isobar-k8s.github.io"
-	defaultClassKey = "storageclass.kubernetes.io/is-default-class"
+	driver = "isobar-k8s.github.io"
 )
 
 // syncClaim makes one write, whose event brings on the next.
@@ -75,11 +74,7 @@ func (c *controller) report(ctx context.Context, claim *v1.PersistentVolumeClaim
 }
 
 func (c *controller) defaultClass() *string {
-	defaults := slices.DeleteFunc(c.classes.All(), func(class *storagev1.StorageClass) bool { return class.Annotations[defaultClassKey] != "true" })
-	if len(defaults) == 0 {
-		return nil
-	}
-	return &slices.MaxFunc(defaults, owned.OldestFirst).Name
+	return defaultclass.Among(c.classes.All(), defaultclass.StorageAnnotation)
 }
 
 // reserve gives a volume that names the claim, or nil if there can be none yet.

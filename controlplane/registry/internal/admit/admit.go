@@ -5,15 +5,14 @@
 package admit
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/admission"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
+	"github.com/isobar-k8s/isobar/internal/defaultclass"
 )
 
 // Creating makes a plugin that may change or refuse a new object.
@@ -57,20 +56,10 @@ func forbid(a admission.Attributes, err error) error {
 	return admission.NewForbidden(a, err)
 }
 
-// DefaultStorageClass is the annotation that marks the default StorageClass.
-const DefaultStorageClass = "storageclass.kubernetes.io/is-default-class"
-
 // DefaultClass gives the name of the newest class that an annotation marks as the default, or nil.
 func DefaultClass[T registry.Object](ctx context.Context, classes *registry.Store[T], annotation string) (*string, error) {
 	all, err := classes.List(ctx, "")
-	marked := slices.DeleteFunc(all, func(class T) bool { return class.GetAnnotations()[annotation] != "true" })
-	if len(marked) == 0 {
-		return nil, err
-	}
-	newest := slices.MinFunc(marked, func(a, b T) int {
-		return cmp.Or(b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
-	})
-	return new(newest.GetName()), nil
+	return defaultclass.Among(all, annotation), err
 }
 
 // Referenced hides the status of a failed look-up of an object that the request refers to.

@@ -11,10 +11,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
-	"github.com/isobar-k8s/isobar/controlplane/registry/internal/admit"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/cell"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/check"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/fill"
+	"github.com/isobar-k8s/isobar/internal/defaultclass"
 )
 
 // Classes describes the StorageClass kind.
@@ -26,7 +26,7 @@ func Classes() registry.Definition {
 		cell.Text("VolumeBindingMode", func(c *class) storagev1.VolumeBindingMode { return *c.VolumeBindingMode }),
 		cell.Bool("AllowVolumeExpansion", func(c *class) bool { return ptr.Deref(c.AllowVolumeExpansion, false) }),
 	)
-	columns[0] = cell.ClassName[*class](admit.DefaultStorageClass)
+	columns[0] = cell.ClassName[*class](defaultclass.StorageAnnotation)
 	return registry.Resource[*class]{
 		GroupVersion: storagev1.SchemeGroupVersion, Plural: "storageclasses", List: &storagev1.StorageClassList{},
 		ShortNames: []string{"sc"}, ReturnDeleted: true,

@@ -17,6 +17,7 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/check"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/fill"
 	"github.com/isobar-k8s/isobar/controlplane/registry/internal/podspec"
+	"github.com/isobar-k8s/isobar/internal/defaultclass"
 )
 
 // PersistentVolumes describes the PersistentVolume kind.
@@ -143,7 +144,7 @@ func setUpClaims(env *registry.Env, _ *registry.Store[*corev1.PersistentVolumeCl
 	classes := registry.StoreOf[*storagev1.StorageClass](env)
 	env.Admit(admit.Creating(func(ctx context.Context, c *corev1.PersistentVolumeClaim) (err error) {
 		if c.Spec.StorageClassName == nil && !metav1.HasAnnotation(c.ObjectMeta, corev1.BetaStorageClassAnnotation) {
-			c.Spec.StorageClassName, err = admit.DefaultClass(ctx, classes, admit.DefaultStorageClass)
+			c.Spec.StorageClassName, err = admit.DefaultClass(ctx, classes, defaultclass.StorageAnnotation)
 		}
 		return err
 	}))
