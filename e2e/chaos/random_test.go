@@ -35,22 +35,26 @@ func TestRandomRuns(t *testing.T) {
 		for seed := *firstSeed; seed < *firstSeed+uint64(*seeds); seed++ {
 			t.Run(fmt.Sprintf("%s/seed-%d", cloud.name, seed), func(t *testing.T) {
 				t.Parallel()
-				w := &walk{cloud: cloud, random: rand.New(rand.NewPCG(seed, 0)), kinds: map[string]kind{}}
-				options := []cluster.Option{cluster.WithRoutes()}
-				// Realistic clouds add their own throttling and stale reads.
-				if seed%2 == 0 {
-					options = append(options, cluster.Realistic())
-				}
-				w.rig = newRig(t, cloud, options...)
-				t.Cleanup(func() {
-					if t.Failed() {
-						t.Logf("repeat with -chaos.seed=%d -chaos.seeds=1; the steps were:\n%s", seed, strings.Join(w.steps, "\n"))
-					}
-				})
-				w.run()
+				// A parallel test keeps what its clean-ups refer to until all its siblings have ended.
+				t.Run("walk", func(t *testing.T) { newWalk(t, cloud, seed).run() })
 			})
 		}
 	}
+}
+
+func newWalk(t *testing.T, cloud cloud, seed uint64) *walk {
+	options := []cluster.Option{cluster.WithRoutes()}
+	// Realistic clouds add their own throttling and stale reads.
+	if seed%2 == 0 {
+		options = append(options, cluster.Realistic())
+	}
+	w := &walk{rig: newRig(t, cloud, options...), cloud: cloud, random: rand.New(rand.NewPCG(seed, 0)), kinds: map[string]kind{}}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("repeat with -chaos.seed=%d -chaos.seeds=1; the steps were:\n%s", seed, strings.Join(w.steps, "\n"))
+		}
+	})
+	return w
 }
 
 func (w *walk) run() {

@@ -76,6 +76,8 @@ func Start(t T, options ...Option) *Cluster {
 		if err := c.Close(); err != nil {
 			t.Errorf("cluster: %v", err)
 		}
+		// Package testing keeps this function until the test's parallel siblings have ended.
+		c = nil
 	})
 	return c
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"weak"
 
 	. "github.com/onsi/gomega"
 	"go.uber.org/goleak"
@@ -147,4 +148,23 @@ func TestAssertNoLeaksSeesALeak(t *testing.T) {
 	s := &spy{T: t, helpers: map[string]bool{}}
 	c.AssertNoLeaks(s)
 	g.Expect(s.message).To(ContainSubstring("pool member"))
+}
+
+// holder keeps its clean-ups after it has run them, as a parallel test does.
+type holder struct {
+	cluster.T
+	cleanups []func()
+}
+
+func (h *holder) Cleanup(cleanup func()) { h.cleanups = append(h.cleanups, cleanup) }
+
+func TestAFinishedTestHoldsNoCluster(t *testing.T) {
+	h := &holder{T: t}
+	started := weak.Make(cluster.Start(h))
+	h.cleanups[0]()
+	NewWithT(t).Eventually(func() bool {
+		runtime.GC()
+		return started.Value() == nil
+	}, 10*time.Second).Should(BeTrue())
+	runtime.KeepAlive(h)
 }
