@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -88,7 +87,9 @@ func decodeManifests(name string, file io.Reader) ([]manifest, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), sniffedBytes)
+	// A lone CR ends a line in YAML, but the decoder would miss a --- after it and drop the document.
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lines), sniffedBytes)
 	var objects []manifest
 	for number := 1; ; {
 		origin := fmt.Sprintf("%s, document %d", name, number)

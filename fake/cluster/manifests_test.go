@@ -84,6 +84,7 @@ func TestApplyReadsFilesAsPeopleSaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain":       twoConfigMaps,
 		"crlf":        strings.ReplaceAll(twoConfigMaps, "\n", "\r\n"),
+		"cr":          strings.ReplaceAll(twoConfigMaps, "\n", "\r"),
 		"bom":         "\ufeff" + twoConfigMaps,
 		"utf16":       twoConfigMaps,
 		"padded":      "\n# Source: chart\n---\n---  # empty\n\n" + twoConfigMaps + "---\n# end",
