@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 )
 
@@ -22,6 +23,11 @@ func newMetadata(base aws.Config, opts Options) Metadata {
 	return Metadata{imds.NewFromConfig(base, func(o *imds.Options) {
 		if endpoint != "" {
 			o.Endpoint, o.ClientEnableState = endpoint, imds.ClientEnabled
+		}
+		// The SDK waits half a second for a token, in case there is no such service.
+		// One that a caller has passed in exists, and may be slow on a busy machine.
+		if opts.Credentials != nil {
+			o.HTTPClient = awshttp.NewBuildableClient().Freeze()
 		}
 	})}
 }
