@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	v1 "k8s.io/api/core/v1"
@@ -75,8 +76,10 @@ func (w *walk) run() {
 	w.heal()
 
 	// The slow Service still hangs, and must not hold up the others or their audits.
-	w.Advance(manager.DefaultOptions().Service.AuditPeriod)
+	stop = w.Hurry(time.Minute, 10*poll)
 	w.await("the Services beside a slow one", func() error { return w.allInOrder(w.kinds) })
+	stop()
+	w.Advance(manager.DefaultOptions().Service.AuditPeriod)
 	w.await("Events", func() error { return errors.Join(w.reported("OrphanedLoadBalancers", orphaned), w.failuresExplained()) })
 	w.kinds[slow], w.always = w.cloud.kinds[0], w.verdict
 	close(w.witness.released)
