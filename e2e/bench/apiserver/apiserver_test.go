@@ -63,7 +63,7 @@ func BenchmarkAPIRequests(b *testing.B) {
 }
 
 func BenchmarkAPIOtherShapes(b *testing.B) {
-	requests(b, "The same requests, on kinds and shapes that the server was not tuned on", otherShapes())
+	requests(b, "API requests on kinds and shapes that the server was not tuned on", otherShapes())
 }
 
 func requests(b *testing.B, work string, shapes []shape) {
