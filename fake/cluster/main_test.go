@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"net/url"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -15,6 +16,7 @@ func (run tests) Run() int { return run() }
 func TestMainRunsTheTestsBetweenSetUpAndCleanUp(t *testing.T) {
 	t.Parallel()
 	g := NewWithT(t)
+	unanswered := BeAssignableToTypeOf(&url.Error{})
 	var c *cluster.Cluster
 	listWidgets := func() error {
 		return c.Client().Discovery().RESTClient().Get().AbsPath("/apis/example.com/v1/widgets").Do(t.Context()).Error()
@@ -30,8 +32,8 @@ func TestMainRunsTheTestsBetweenSetUpAndCleanUp(t *testing.T) {
 		g.Expect(listWidgets()).To(Succeed())
 		return 7
 	}), setUp(widgetCRD))).To(Equal(7))
-	g.Expect(listWidgets()).To(MatchError(ContainSubstring("connect")))
+	g.Expect(listWidgets()).To(unanswered)
 
 	g.Expect(cluster.Main(tests(func() int { return 7 }), setUp("not: [yaml"))).To(Equal(1))
-	g.Expect(listWidgets()).To(MatchError(ContainSubstring("connect")))
+	g.Expect(listWidgets()).To(unanswered)
 }
