@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"errors"
 	"net/url"
 	"testing"
 
@@ -16,7 +17,7 @@ func (run tests) Run() int { return run() }
 func TestMainRunsTheTestsBetweenSetUpAndCleanUp(t *testing.T) {
 	t.Parallel()
 	g := NewWithT(t)
-	unanswered := BeAssignableToTypeOf(&url.Error{})
+	unanswered := MatchError(func(err error) bool { return errors.As(err, new(*url.Error)) }, "is from the transport")
 	var c *cluster.Cluster
 	listWidgets := func() error {
 		return c.Client().Discovery().RESTClient().Get().AbsPath("/apis/example.com/v1/widgets").Do(t.Context()).Error()
