@@ -17,6 +17,7 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/fake/internal/wire"
 	"github.com/isobar-k8s/isobar/internal/ini"
+	"github.com/isobar-k8s/isobar/internal/keepalive"
 	"github.com/isobar-k8s/isobar/internal/rpc"
 )
 
@@ -43,8 +44,7 @@ func New(ctx context.Context, cfg cloudprovider.Config) (cloudprovider.Interface
 	if file.Global.Endpoint == "" || file.Global.Token == "" {
 		return nil, cloudprovider.WithRemedy(errors.New("the cloud config lacks Endpoint or Token"), "pass the cloud.conf that `isobar up` wrote as --cloud-config")
 	}
-	transport := &http.Transport{MaxIdleConnsPerHost: idleConnections}
-	context.AfterFunc(ctx, transport.CloseIdleConnections)
+	transport := keepalive.Until(ctx, &http.Transport{MaxIdleConnsPerHost: idleConnections})
 	return &cloud{cfg: cfg, client: rpc.Client{URL: file.Global.Endpoint, Token: file.Global.Token, HTTP: &http.Client{Transport: transport}}}, nil
 }
 

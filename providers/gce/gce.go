@@ -13,6 +13,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/internal/keepalive"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/config"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/credentials"
@@ -79,14 +80,15 @@ func New(ctx context.Context, cfg cloudprovider.Config, opts Options) (cloudprov
 
 func connect(ctx context.Context, cfg cloudprovider.Config, file config.File, opts Options) (*api.Client, config.Metadata, error) {
 	// The metadata server is on the VM's own link, never behind a proxy.
-	metadata, err := credentials.NewMetadata(opts.MetadataEndpoint, newTransport(ctx))
+	metadata, err := credentials.NewMetadata(opts.MetadataEndpoint, keepalive.Until(ctx, newTransport()))
 	if err != nil {
 		return nil, nil, err
 	}
-	base := newTransport(ctx)
+	transport := newTransport()
 	if opts.APIEndpoint == "" {
-		base.Proxy = http.ProxyFromEnvironment
+		transport.Proxy = http.ProxyFromEnvironment
 	}
+	base := keepalive.Until(ctx, transport)
 	tokens := opts.Credentials
 	if tokens == nil {
 		if tokens, err = credentials.Source(ctx, file, metadata, base); err != nil {
@@ -101,17 +103,14 @@ func connect(ctx context.Context, cfg cloudprovider.Config, file config.File, op
 	return client, metadata, err
 }
 
-// newTransport gives a transport whose connections end with ctx.
-func newTransport(ctx context.Context) *http.Transport {
-	transport := &http.Transport{
+func newTransport() *http.Transport {
+	return &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: idleTimeout / 3},
 		IdleConnTimeout:     idleTimeout,
 		MaxIdleConnsPerHost: maxIdleConns,
 	}
-	context.AfterFunc(ctx, transport.CloseIdleConnections)
-	return transport
 }
 
 func (p *provider) Instances() cloudprovider.Instances                 { return p.finder }
