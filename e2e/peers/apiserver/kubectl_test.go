@@ -19,13 +19,14 @@ func TestKubectl(t *testing.T) {
 	run := func(line string) string { return kubectl(strings.Fields(line)...).Run(t) }
 	lines := func(output string) []string { return strings.Split(strings.TrimSpace(output), "\n") }
 	versions := func() string {
-		return run("get all,cm,sa,roles,rolebindings,ingressclasses,validatingwebhookconfigurations -A -o jsonpath={..resourceVersion}")
+		return run("get all,cm,sa,roles,rolebindings,ingressclasses,validatingwebhookconfigurations -A -o jsonpath={.items[*].metadata.resourceVersion}")
 	}
 
 	for _, name := range []string{"ingress-nginx-aws.yaml", "guestbook.yaml"} {
 		path := peer.Manifest(t, name)
 		g.Expect(kubectl("apply", "-f", path).Run(t)).To(WithTransform(lines, HaveEach(HaveSuffix(" created"))))
 		before := versions()
+		g.Expect(before).NotTo(BeEmpty())
 		kubectl("apply", "-f", path).Run(t)
 		g.Expect(versions()).To(Equal(before), "the second apply of %s changed something", name)
 		g.Expect(kubectl("diff", "-f", path).Run(t)).To(BeEmpty())
