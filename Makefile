@@ -9,6 +9,8 @@ export GCE_METADATA_HOST := 127.0.0.1:1
 # Where the linter and the peers are installed.
 ISOBAR_CACHE ?= $(HOME)/.cache/isobar
 export ISOBAR_CACHE
+# The linter caches findings with their paths, so two checkouts must not share its cache.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 # The folder that holds ingress-nginx-aws.yaml and guestbook.yaml.
 MANIFESTS ?= $(ISOBAR_CACHE)/manifests
 export ISOBAR_MANIFESTS := $(abspath $(MANIFESTS))
