@@ -1,6 +1,9 @@
 # One set of flags for every target, so that they share the build cache.
 export CGO_ENABLED := 0
-export GOFLAGS := $(GOFLAGS) -trimpath
+# gRPC's trace pages run templates, and a program that does so keeps every unused
+# method of the cloud SDKs. Without them the controller manager is half the size.
+TAGS := grpcnotrace
+export GOFLAGS := $(GOFLAGS) -trimpath -tags=$(TAGS)
 
 # Both cloud SDKs would otherwise call the link-local metadata address.
 export AWS_EC2_METADATA_DISABLED := true
@@ -45,15 +48,15 @@ test:
 	go test ./...
 
 lint: $(CONDA)/bin/golangci-lint
-	go vet -tags peers ./...
+	go vet -tags $(TAGS),peers ./...
 	$(CONDA)/bin/golangci-lint run
 
 test-peers: peers
-	go test -tags peers -timeout 20m ./e2e/peers/...
+	go test -tags $(TAGS),peers -timeout 20m ./e2e/peers/...
 
 bench: peers
 	ISOBAR_BENCH_RUNS=$(RUNS) ISOBAR_BENCH_SCALE=$(SCALE) ISOBAR_BENCH_RESULTS=$(abspath $(RESULTS)) \
-		go test -tags peers -p 1 -timeout 0 -run "^$$" -bench '$(ROW)' -benchtime 1x ./e2e/bench/...
+		go test -tags $(TAGS),peers -p 1 -timeout 0 -run "^$$" -bench '$(ROW)' -benchtime 1x ./e2e/bench/...
 	go run ./e2e/bench/report $(RESULTS) docs/performance.md docs/performance.svg
 
 chaos:

@@ -3,6 +3,8 @@
 package install
 
 import (
+	"bytes"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -52,4 +54,15 @@ func TestDist(t *testing.T) {
 	tool(t, "make", "-C", peer.Root(t), "dist", "DIST="+dir, "VERSION=v9.9.9", "PLATFORMS="+platform).Run(t)
 	tool(t, "tar", "-C", dir, "-xzf", filepath.Join(dir, "isobar-v9.9.9-"+platform+".tar.gz")).Run(t)
 	expectPrograms(t, dir, "v9.9.9")
+
+	// One library that runs a template makes the linker keep every method, which doubles the manager's size.
+	manager, err := os.ReadFile(filepath.Join(dir, "cloud-controller-manager"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for method, used := range map[string]bool{"DescribeInstances": true, "RunInstances": false} {
+		if linked := bytes.Contains(manager, []byte("ec2.(*Client)."+method)); linked != used {
+			t.Errorf("the manager links EC2's %s: %t, want %t", method, linked, used)
+		}
+	}
 }
