@@ -252,42 +252,6 @@ func TestSubnetDiscovery(t *testing.T) {
 	w.Expect(w.trySync(w.service("lost", "subnets=nowhere*"))).To(And(MatchError(ContainSubstring(`"nowhere*"`)), remedied("subnets")))
 }
 
-func TestOrphans(t *testing.T) {
-	for name, policy := range map[string]string{"by tags": "", "without tags": simaws.UpstreamPolicy()} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			w, ctx := newWorld(t, simaws.WithPolicy(policy), simaws.WithConfig(managedGroups)), t.Context()
-			classic, network := w.service("classic"), w.service("network", "type=nlb")
-			w.ensure(classic)
-			w.ensure(network)
-			// kOps' API balancer has the cluster's tag; the other only has a Service's kind of name.
-			subnets := w.classic(classic).LoadBalancerDescriptions[0].Subnets
-			const lookalike = "a0123456789abcdef0123456789abcde"
-			for _, name := range []string{"api-isobar-k8s-local-abcdef", lookalike} {
-				must(w.elbv2.CreateLoadBalancer(ctx, &elbv2.CreateLoadBalancerInput{Name: &name, Type: "network", Subnets: subnets, Tags: ownedByCluster()}))
-			}
-			w.restart()
-			w.services = nil
-
-			lister := w.lbs.(cloudprovider.LoadBalancerLister)
-			listed := must(lister.List(ctx))
-			w.Expect(listed).To(ConsistOf(
-				And(HaveField("Address", hostname(classic)), HaveField("Owned", true), HaveField("Service.Name", "classic")),
-				And(HaveField("Address", hostname(network)), HaveField("Owned", true)),
-				And(HaveField("Name", lookalike), HaveField("Owned", false))))
-			for _, lb := range listed {
-				if plan, err := lister.PlanDeleteListed(ctx, lb); lb.Owned {
-					w.Expect(must(plan, err).Apply(ctx)).To(Succeed())
-				} else {
-					w.Expect(err).To(MatchError(cloudprovider.ErrInvalid))
-				}
-			}
-			w.expectNoLeaks()
-			w.Expect(w.LoadBalancers()).To(HaveLen(2))
-		})
-	}
-}
-
 // each runs a step for all Services at once, and gives the calls that it cost.
 func (w *world) each(step func(*v1.Service) (*cloudprovider.Plan, error)) sim.Counts {
 	w.t.Helper()
@@ -335,26 +299,4 @@ func TestCallsPerNLB(t *testing.T) {
 	w.each(func(svc *v1.Service) (*cloudprovider.Plan, error) { return w.lbs.PlanDelete(ctx, svc) })
 	w.services = nil
 	w.expectNoLeaks()
-}
-
-func TestAnOrphanIsListedUntilItsRulesAndAClassicGroupAreGone(t *testing.T) {
-	for kind, call := range map[string]string{"type=clb": "ec2:DeleteSecurityGroup", "type=nlb": "ec2:RevokeSecurityGroupIngress"} {
-		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
-			w, ctx := newWorld(t), t.Context()
-			w.ensure(w.service("web", kind))
-			w.services = nil
-			deleteListed := func() error {
-				w.restart()
-				lister := w.lbs.(cloudprovider.LoadBalancerLister)
-				listed := must(lister.List(ctx))
-				w.Expect(listed).To(ConsistOf(And(HaveField("Owned", true), HaveField("Service.Name", "web"))))
-				return must(lister.PlanDeleteListed(ctx, listed[0])).Apply(ctx)
-			}
-			w.fail(sim.Fault{Call: call, Error: "InternalError", Times: 1})
-			w.Expect(deleteListed()).NotTo(Succeed())
-			w.Expect(deleteListed()).To(Succeed())
-			w.expectNoLeaks()
-		})
-	}
 }

@@ -1,6 +1,7 @@
 package gce_test
 
 import (
+	"errors"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -19,6 +20,13 @@ func (w *world) setClusterID(id string) {
 	}, metav1.UpdateOptions{})).NotTo(BeNil())
 }
 
+func (w *world) registerNodes() {
+	w.t.Helper()
+	for _, node := range w.nodes {
+		w.Expect(w.kube.Tracker().Add(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: v1.NodeSpec{ProviderID: node.ProviderID}})).To(Succeed())
+	}
+}
+
 func TestAListedLoadBalancerIsOwnedOnlyOnEvidence(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -29,9 +37,7 @@ func TestAListedLoadBalancerIsOwnedOnlyOnEvidence(t *testing.T) {
 			Service: types.NamespacedName{Namespace: "shop", Name: "web"},
 		}
 	}
-	for _, node := range w.nodes {
-		w.Expect(w.kube.Tracker().Add(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: v1.NodeSpec{ProviderID: node.ProviderID}})).To(Succeed())
-	}
+	w.registerNodes()
 	ours := []cloudprovider.LoadBalancer{entry(true), entry(true, local, withUDP), entry(true, internal, local), entry(true, internal, sharing)}
 
 	w.setClusterID("other")
@@ -68,23 +74,48 @@ func TestNodesAreListedOnlyWhereTheyAreTheEvidence(t *testing.T) {
 	w.Expect(w.kube.Actions()).To(ContainElement(And(nodeList, HaveField("ListOptions.Limit", BeNumerically(">", 0)))))
 }
 
-func TestAnOrphanStaysOwnedUntilItsFirewallAndAddressAreGone(t *testing.T) {
-	t.Parallel()
-	onBothSchemes(t, func(t *testing.T, scheme edit) {
-		for _, call := range []string{"firewalls.delete", "addresses.delete"} {
-			w := newWorld(t)
-			w.ensure(service(scheme, withUDP))
-			deleteListed := func() error {
-				w.restart()
-				lister := w.lbs.(cloudprovider.LoadBalancerLister)
-				listed, err := lister.List(w.ctx)
-				w.Expect(listed, err).To(ConsistOf(HaveField("Owned", true)), call)
-				return w.apply(lister.PlanDeleteListed(w.ctx, listed[0]))
-			}
-			w.fault(sim.Fault{Call: call, Error: "forbidden", Times: 1})
-			w.Expect(deleteListed()).NotTo(Succeed())
-			w.Expect(deleteListed()).To(Succeed())
-			w.expectNoLeaks()
+// deleteOrphans does what one run of the command does, in a new process.
+func (w *world) deleteOrphans(live *v1.Service) error {
+	if err := w.start(); err != nil {
+		return err
+	}
+	lister := w.lbs.(cloudprovider.LoadBalancerLister)
+	listed, err := lister.List(w.ctx)
+	for _, lb := range listed {
+		if lb.Owned && lb.Name != cloudprovider.LoadBalancerName(live) {
+			err = errors.Join(err, w.apply(lister.PlanDeleteListed(w.ctx, lb)))
 		}
-	})
+	}
+	return err
+}
+
+func TestASecondRunFinishesAnOrphanWhereverTheFirstStopped(t *testing.T) {
+	for name, edits := range map[string][]edit{
+		"external": {withUDP}, "external Local": {local},
+		"internal": {internal, withUDP}, "internal Local": {internal, local}, "shared backend": {internal, sharing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t)
+			w.registerNodes()
+			neighbour := w.ensure(service(append(edits, clusterWide)...))
+			stops := func(fault sim.Fault) bool {
+				w.ensure(service(edits...))
+				w.fault(fault)
+				err := w.deleteOrphans(neighbour)
+				w.cloud.Calls.ClearFaults()
+				w.Expect(w.deleteOrphans(neighbour)).To(Succeed(), "after %+v", fault)
+				w.expectNoLeaks(neighbour)
+				return err != nil
+			}
+			w.Expect(stops(sim.Fault{Call: "firewalls.delete", Error: "invalid"})).To(BeTrue())
+			stops(sim.Fault{Call: "addresses.delete", Error: "invalid"})
+			passed := 0
+			for stops(sim.Fault{Call: sim.AnyCall, Error: "invalid", Skip: passed}) {
+				passed++
+			}
+			w.Expect(passed).To(BeNumerically(">", 10))
+			w.expectServing(neighbour, w.nodes)
+		})
+	}
 }

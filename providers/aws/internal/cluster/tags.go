@@ -41,6 +41,14 @@ func (t Tags) EC2() []ec2types.Tag {
 	return Convert(t, func(key, value *string) ec2types.Tag { return ec2types.Tag{Key: key, Value: value} })
 }
 
+// With gives a copy that also has more, which win.
+func (t Tags) With(more Tags) Tags {
+	all := Tags{}
+	maps.Copy(all, t)
+	maps.Copy(all, more)
+	return all
+}
+
 // ClusterIDs gives the clusters that the tags name, leaving the legacy tag aside.
 func (t Tags) ClusterIDs() []string {
 	var ids []string
@@ -69,9 +77,7 @@ func (c *Cluster) Owns(tags Tags) bool {
 
 // Tags gives the tags of a new resource. The cluster's own win over extra ones.
 func (c *Cluster) Tags(extra Tags) Tags {
-	tags := Tags{}
-	maps.Copy(tags, extra)
-	tags[c.TagKey()] = owned
+	tags := extra.With(Tags{c.TagKey(): owned})
 	if c.legacy {
 		tags[legacyTag] = c.ID
 	}

@@ -67,6 +67,9 @@ func (r *Request) ServiceName() types.NamespacedName {
 	return types.NamespacedName{Namespace: r.Service.Namespace, Name: r.Service.Name}
 }
 
+// Orphaned reports whether the load balancer has lost its Service.
+func (r *Request) Orphaned() bool { return r.Service.UID == "" }
+
 // Publish makes the status show a hostname, which a change may yet fill in.
 func (r *Request) Publish(hostname *string) {
 	r.Plan.Status = func() v1.LoadBalancerStatus {

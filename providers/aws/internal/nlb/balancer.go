@@ -17,8 +17,10 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/subnet"
 )
 
-func (p *planner) tagList() []elbtypes.Tag {
-	return cluster.Convert(p.ResourceTags(p.req, p.spec), func(key, value *string) elbtypes.Tag { return elbtypes.Tag{Key: key, Value: value} })
+func (p *planner) tagList() []elbtypes.Tag { return elbTags(p.ResourceTags(p.req, p.spec)) }
+
+func elbTags(tags cluster.Tags) []elbtypes.Tag {
+	return cluster.Convert(tags, func(key, value *string) elbtypes.Tag { return elbtypes.Tag{Key: key, Value: value} })
 }
 
 // planBalancer plans the NLB itself with its security groups, and gives its subnets.

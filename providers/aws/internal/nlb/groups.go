@@ -40,7 +40,7 @@ func (g frontGroups) created() *cloudprovider.Change {
 // makes the same names, so the cluster's tag must prove it.
 func (p *planner) ownGroup() (secgroup.Group, bool) {
 	uids := []types.UID{p.req.Service.UID}
-	if uids[0] == "" {
+	if p.req.Orphaned() {
 		uids = possibleUIDs(p.req.Name)
 	}
 	for _, uid := range uids {
@@ -56,13 +56,20 @@ func (p *planner) ownGroup() (secgroup.Group, bool) {
 			return group, true
 		}
 	}
+	if p.req.Orphaned() {
+		for _, group := range p.req.Groups {
+			if p.remnantOf(group.Tags) == p.req.Name {
+				return group, true
+			}
+		}
+	}
 	return secgroup.Group{}, false
 }
 
 // ownPrefix starts the names of the Service's groups of either sort.
 func (p *planner) ownPrefix() string {
 	if p.req.Service.Name == "" {
-		return "k8s-"
+		return anyPrefix
 	}
 	return p.namer.prefix
 }

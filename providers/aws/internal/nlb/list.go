@@ -2,7 +2,7 @@ package nlb
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,19 +10,32 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/lb"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
 	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
-// List implements [lb.Kind]. Where tags may not be read, the proof is a rule
-// named after the NLB in a security group that is the cluster's alone.
+// List implements [lb.Kind].
 func (k *Kind) List(ctx context.Context, since time.Time, groups secgroup.Groups) ([]cloudprovider.LoadBalancer, error) {
 	all, err := k.balancers.Get(ctx, since)
 	if err != nil {
 		return nil, err
 	}
+	standing, err := k.listStanding(ctx, all, groups)
+	if err != nil {
+		return nil, err
+	}
+	fallen, err := k.listRemnants(ctx, since, groups)
+	// An NLB that exists speaks for itself, and a namesake in another VPC must not be hit.
+	maps.DeleteFunc(fallen, func(name string, _ cloudprovider.LoadBalancer) bool { return all[name].arn != "" })
+	return slices.AppendSeq(standing, maps.Values(fallen)), err
+}
+
+// listStanding gives the NLBs that exist. Where tags may not be read, the proof
+// is a rule named after the NLB in a security group that is the cluster's alone.
+func (k *Kind) listStanding(ctx context.Context, all map[string]balancer, groups secgroup.Groups) ([]cloudprovider.LoadBalancer, error) {
 	described := map[string]bool{}
 	for _, group := range groups {
 		if k.Owns(group.Tags) && len(group.Tags.ClusterIDs()) <= 1 {
@@ -32,37 +45,67 @@ func (k *Kind) List(ctx context.Context, since time.Time, groups secgroup.Groups
 		}
 	}
 	var entries []cloudprovider.LoadBalancer
-	var candidates []balancer
+	names := map[string]string{}
 	for name, b := range all {
 		if naming.ForService(name) && b.vpc == k.VPC {
 			entries = append(entries, cloudprovider.LoadBalancer{Name: name, Address: b.hostname, Owned: described[clientRule+name]})
-			candidates = append(candidates, b)
+			names[b.arn] = name
 		}
 	}
-	tags, err := k.describeTags(ctx, candidates)
-	if err != nil && !errors.Is(err, cloudprovider.ErrNotPermitted) {
+	tagsByARN, err := k.describeTags(ctx, slices.Collect(maps.Keys(names)))
+	if err = unlessDenied(err); err != nil {
 		return nil, err
 	}
-	return k.Judge(entries, tags), nil
+	tagsByName := map[string]cluster.Tags{}
+	for arn, tags := range tagsByARN {
+		tagsByName[names[arn]] = tags
+	}
+	return k.Judge(entries, tagsByName), nil
 }
 
-func (k *Kind) describeTags(ctx context.Context, balancers []balancer) (map[string]cluster.Tags, error) {
-	byName := map[string]cluster.Tags{}
-	for part := range slices.Chunk(balancers, lb.MaxTagged) {
-		input, byARN := &elbv2.DescribeTagsInput{}, map[string]cluster.Tags{}
-		for _, b := range part {
-			byName[b.name] = cluster.Tags{}
-			input.ResourceArns, byARN[b.arn] = append(input.ResourceArns, b.arn), byName[b.name]
+// listRemnants gives, by name, the orphans whose deletion has left marked parts.
+func (k *Kind) listRemnants(ctx context.Context, since time.Time, groups secgroup.Groups) (map[string]cloudprovider.LoadBalancer, error) {
+	entries := map[string]cloudprovider.LoadBalancer{}
+	add := func(tags cluster.Tags) {
+		if name := k.remnantOf(tags); name != "" {
+			entries[name] = cloudprovider.LoadBalancer{Name: name, Service: naming.ParseService(tags[lb.ServiceTag]), Owned: true}
 		}
-		out, err := k.ELBv2.DescribeTags(ctx, input)
-		if err != nil {
-			return nil, err
-		}
-		for _, description := range out.TagDescriptions {
-			for _, tag := range description.Tags {
-				byARN[aws.ToString(description.ResourceArn)][aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	for _, group := range groups {
+		add(group.Tags)
+	}
+	// Target groups come last, because only they name the Service.
+	tagsByARN, err := k.idleGroupTags(ctx, since)
+	for _, tags := range tagsByARN {
+		add(tags)
+	}
+	return entries, err
+}
+
+// describeTags gives the tags of each ARN, and leaves out what has just been deleted.
+func (k *Kind) describeTags(ctx context.Context, arns []string) (map[string]cluster.Tags, error) {
+	gone := []string{"LoadBalancerNotFound", "TargetGroupNotFound"}
+	byARN := map[string]cluster.Tags{}
+	for part := range slices.Chunk(arns, lb.MaxTagged) {
+		failed := api.Isolate(part, gone, func(arns []string) error {
+			out, err := k.ELBv2.DescribeTags(ctx, &elbv2.DescribeTagsInput{ResourceArns: arns})
+			if err != nil {
+				return err
+			}
+			for _, description := range out.TagDescriptions {
+				tags := cluster.Tags{}
+				for _, tag := range description.Tags {
+					tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+				}
+				byARN[aws.ToString(description.ResourceArn)] = tags
+			}
+			return nil
+		})
+		for _, err := range failed {
+			if !api.HasCode(err, gone...) {
+				return nil, err
 			}
 		}
 	}
-	return byName, nil
+	return byARN, nil
 }

@@ -16,12 +16,16 @@ import (
 
 // Existing resources are found by these names, so they can never change.
 
-const hashBytes = 5
+const (
+	hashBytes = 5
+	// anyPrefix starts the names of the groups of every Service.
+	anyPrefix = "k8s-"
+)
 
 var punctuation = regexp.MustCompile(`[^a-zA-Z0-9]`)
 
 func namePrefix(svc *v1.Service) string {
-	return fmt.Sprintf("k8s-%.8s-%.8s-", punctuation.ReplaceAllString(svc.Namespace, ""), punctuation.ReplaceAllString(svc.Name, ""))
+	return fmt.Sprintf("%s%.8s-%.8s-", anyPrefix, punctuation.ReplaceAllString(svc.Namespace, ""), punctuation.ReplaceAllString(svc.Name, ""))
 }
 
 func securityGroupName(clusterName string, svc *v1.Service, uid types.UID) string {

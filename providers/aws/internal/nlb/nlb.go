@@ -139,18 +139,24 @@ func (k *Kind) Plan(ctx context.Context, req *lb.Request, spec *lb.Spec, backend
 // PlanDelete implements [lb.Kind]. The target groups go after the Nodes' rules,
 // because they tell which shared rules the NLB used.
 func (k *Kind) PlanDelete(ctx context.Context, req *lb.Request) error {
+	if req.Orphaned() {
+		if err := k.recallRemnants(ctx, req.Name, req.Since); err != nil {
+			return err
+		}
+	}
 	p, err := k.observe(ctx, req, nil)
 	if err != nil {
 		return err
 	}
 	rules := p.planNodeRules(nil, secgroup.NodeGroups{})
-	var first []*cloudprovider.Change
-	if req.Service.UID == "" {
-		// No finalizer remembers an orphan, so it stays listed until its rules are gone.
-		first = rules
-	}
 	var deleted *cloudprovider.Change
 	if p.exists {
+		var first []*cloudprovider.Change
+		if req.Orphaned() {
+			// No finalizer remembers an orphan, so it stays until all else is gone or marked.
+			own, _ := p.ownGroup()
+			first = append(p.planMarks(own), rules...)
+		}
 		deleted = req.Plan.Add(cloudprovider.Change{
 			Verb: cloudprovider.Delete, Resource: resource(req.Name), Detail: p.have.hostname, Disruptive: true,
 			Do: func(ctx context.Context) error {

@@ -33,7 +33,7 @@ func (p *planner) isOurs(group targetGroup) bool {
 		return owner == p.owner() && p.otherUser(group) == ""
 	}
 	// A Service that is gone may have a successor of its name, whose groups these would be.
-	if p.req.Service.UID == "" || !strings.HasPrefix(group.name, p.namer.prefix) || p.otherUser(group) != "" {
+	if p.req.Orphaned() || !strings.HasPrefix(group.name, p.namer.prefix) || p.otherUser(group) != "" {
 		return false
 	}
 	// The proof is costly, and another plan may have just deleted the group.
@@ -59,7 +59,7 @@ func (p *planner) otherUser(group targetGroup) string {
 
 // owner is the Service's name, as target groups' names know no UID.
 func (p *planner) owner() string {
-	if p.req.Service.UID == "" {
+	if p.req.Orphaned() {
 		return p.req.Name
 	}
 	return p.req.ServiceName().String()

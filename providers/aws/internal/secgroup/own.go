@@ -12,6 +12,7 @@ import (
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
 )
 
 // Own is the group made for one load balancer.
@@ -59,17 +60,21 @@ func (s *Store) create(ctx context.Context, group Group) (string, error) {
 }
 
 func (s *Store) planRetag(plan *cloudprovider.Plan, group Group) {
-	tags := s.cluster.Tags(nil)
 	plan.Add(cloudprovider.Change{
 		Verb: cloudprovider.Update, Resource: "security group " + group.Name, Detail: "add the tag " + s.cluster.TagKey(),
 		Do: func(ctx context.Context) error {
-			_, err := s.cluster.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{group.ID}, Tags: tags.EC2()})
-			if err == nil {
-				s.listing.Edit(group.ID, func(group *Group) { group.Tags = s.cluster.Tags(group.Tags) })
-			}
-			return api.WarnIfDenied(plan, err, "security group "+group.ID+" lacks the cluster's tag")
+			return api.WarnIfDenied(plan, s.Tag(ctx, group.ID, s.cluster.Tags(nil)), "security group "+group.ID+" lacks the cluster's tag")
 		},
 	})
+}
+
+// Tag adds tags to a group.
+func (s *Store) Tag(ctx context.Context, id string, tags cluster.Tags) error {
+	_, err := s.cluster.EC2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: []string{id}, Tags: tags.EC2()})
+	if err == nil {
+		s.listing.Edit(id, func(group *Group) { group.Tags = group.Tags.With(tags) })
+	}
+	return err
 }
 
 // PlanDelete deletes a group that was made for a load balancer.

@@ -42,6 +42,7 @@ func (p *Planner) PlanDeleteListed(ctx context.Context, lb cloudprovider.LoadBal
 	if isTheirs(j.HaveRules[lb.Name]) {
 		return nil, errLeftToIngressGCE
 	}
+	j.Orphan = &lb.Service
 	return p.planDelete(ctx, j, func(spec.Scheme) bool { return true })
 }
 
@@ -83,17 +84,16 @@ func (p *Planner) planDelete(ctx context.Context, j *job, expected func(spec.Sch
 // planDeleteFront gives the changes that must precede the target's deletion. Only
 // the target proves an orphan ours, so all that can go before it does.
 func (j *job) planDeleteFront() []*parts.Change {
-	var detached []*parts.Change
+	var closed, detached []*parts.Change
+	for _, name := range append(j.Names.FormerFirewalls(), j.Names.Firewall()) {
+		closed = append(closed, j.DeleteFirewall(name))
+	}
 	for _, name := range j.Names.Rules() {
 		if rule := j.HaveRules[name]; rule != nil && !isTheirs(rule) {
 			deletion := parts.Deletion(j.Rules, rule)
 			deletion.Disruptive = true
-			detached = append(detached, j.Add(deletion))
+			detached = append(detached, j.Add(deletion, j.IfOrphan(closed...)...))
 		}
 	}
-	cleared := append(slices.Clone(detached), parts.Delete(j.Job, j.addresses, j.held, detached...))
-	for _, name := range append(j.Names.FormerFirewalls(), j.Names.Firewall()) {
-		cleared = append(cleared, j.DeleteFirewall(name))
-	}
-	return cleared
+	return append(slices.Concat(closed, detached), parts.Delete(j.Job, j.addresses, j.held, detached...))
 }

@@ -128,6 +128,9 @@ func (k *Kind) PlanMembers(ctx context.Context, job *parts.Job, targets []string
 // Survey implements [parts.Kind]. The groups' name holds the cluster's ID.
 func (k *Kind) Survey(ctx context.Context, names spec.Names, _ parts.NodeVMs) ([]parts.Sighting, error) {
 	services, err := k.all(ctx)
+	if err != nil {
+		return nil, err
+	}
 	sightings := make([]parts.Sighting, len(services))
 	for i, service := range services {
 		evidence := parts.CheckEvidence(names, service.GetHealthChecks())
@@ -136,7 +139,8 @@ func (k *Kind) Survey(ctx context.Context, names spec.Names, _ parts.NodeVMs) ([
 		}
 		sightings[i] = parts.Sighting{Name: service.GetName(), Description: service.GetDescription(), Evidence: evidence}
 	}
-	return sightings, err
+	remnants, err := k.checks.Remnants(ctx, names)
+	return append(sightings, remnants...), err
 }
 
 // inUse lists the checks and groups that the region's backend services refer to.

@@ -95,6 +95,7 @@ func (t *target) Retire(ctx context.Context, after []*parts.Change) error {
 	// The checks and groups that this plan lets go of, and the changes that do it.
 	var former []string
 	released := slices.Clone(t.updated)
+	after = append(slices.Clip(after), t.check.Mark())
 	for _, name := range slices.Sorted(maps.Keys(t.have)) {
 		have := t.have[name]
 		if !t.wants(name) {

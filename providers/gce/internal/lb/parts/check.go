@@ -136,8 +136,8 @@ func diffChecks(have, want *pb.HealthCheck) Diff {
 func (c *Check) Retire(ctx context.Context, former []string, after []*Change) error {
 	names := c.job.Names
 	if c.want == nil || !c.want.Local {
-		Delete(c.job, c.In, c.have[names.LB], after...)
-		c.job.DeleteFirewall(names.CheckFirewall(c.Scheme, names.LB), after...)
+		firewall := c.job.DeleteFirewall(names.CheckFirewall(c.Scheme, names.LB), after...)
+		Delete(c.job, c.In, c.have[names.LB], slices.Concat(after, c.job.IfOrphan(firewall))...)
 	}
 	if c.want == nil || c.want.Local {
 		return c.retireShared(ctx, former, after)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
@@ -45,6 +46,8 @@ type Job struct {
 	Names spec.Names
 	// Backends is nil in a deletion.
 	Backends *instances.Backends
+	// Orphan is the Service that is gone, in the deletion of what it has left.
+	Orphan *types.NamespacedName
 	// HaveRules and HaveFirewalls are those of Names that exist.
 	HaveRules     map[string]*pb.ForwardingRule
 	HaveFirewalls map[string]*pb.Firewall
@@ -75,7 +78,8 @@ type Kind interface {
 	Remains(ctx context.Context, job *Job, expected bool) (Retirer, error)
 	// PlanMembers plans a change of Nodes alone, for the rules' named targets.
 	PlanMembers(ctx context.Context, job *Job, targets []string) error
-	// Survey gives the targets of all the region's load balancers of this kind.
+	// Survey gives the targets of all the region's load balancers of this kind,
+	// then the checks that the cluster's orphans have left.
 	Survey(ctx context.Context, names spec.Names, nodes NodeVMs) ([]Sighting, error)
 }
 
@@ -114,7 +118,7 @@ const (
 // NodeVMs gives the partial URLs of the VMs of the cluster's Nodes. It is costly.
 type NodeVMs func() (sets.Set[string], error)
 
-// Sighting is a target found without its Service.
+// Sighting is a target or a check, found without its Service.
 type Sighting struct {
 	Name        string
 	Description string

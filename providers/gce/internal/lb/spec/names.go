@@ -89,6 +89,11 @@ func ClusterDescription(clusterID string) string {
 	return fmt.Sprintf(`{"kubernetes.io/cluster-id":%q}`, clusterID)
 }
 
+// RemnantDescription is the mark of a check whose orphan is being deleted.
+func RemnantDescription(service, clusterID string) string {
+	return fmt.Sprintf(`{"kubernetes.io/service-name":%q, "kubernetes.io/cluster-id":%q}`, service, clusterID)
+}
+
 // ServiceIn gives the Service that a description names, if any.
 func ServiceIn(description string) (types.NamespacedName, bool) {
 	var mark struct {

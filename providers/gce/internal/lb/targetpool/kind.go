@@ -74,6 +74,9 @@ func (k *Kind) PlanMembers(ctx context.Context, job *parts.Job, _ []string) erro
 // its cluster, but it is ours if it has members and all of them are our Nodes.
 func (k *Kind) Survey(ctx context.Context, names spec.Names, nodes parts.NodeVMs) ([]parts.Sighting, error) {
 	pools, err := k.all(ctx)
+	if err != nil {
+		return nil, err
+	}
 	sightings := make([]parts.Sighting, len(pools))
 	for i, pool := range pools {
 		evidence := parts.CheckEvidence(names, pool.GetHealthChecks())
@@ -88,7 +91,8 @@ func (k *Kind) Survey(ctx context.Context, names spec.Names, nodes parts.NodeVMs
 		}
 		sightings[i] = parts.Sighting{Name: pool.GetName(), Description: pool.GetDescription(), Evidence: evidence}
 	}
-	return sightings, err
+	remnants, err := k.checks.Remnants(ctx, names)
+	return append(sightings, remnants...), err
 }
 
 func (k *Kind) checksInUse(ctx context.Context) ([]string, error) {

@@ -82,7 +82,7 @@ func (t *target) Swap(detached []*parts.Change) []*parts.Change {
 
 func (t *target) Retire(ctx context.Context, after []*parts.Change) error {
 	if t.want == nil {
-		t.rechecked = parts.Delete(t.job, t.pools.Collection, t.have, after...)
+		t.rechecked = parts.Delete(t.job, t.pools.Collection, t.have, append(slices.Clip(after), t.check.Mark())...)
 	}
 	return t.check.Retire(ctx, t.have.GetHealthChecks(), []*parts.Change{t.rechecked})
 }
