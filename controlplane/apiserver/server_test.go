@@ -51,6 +51,18 @@ var _ = Describe("A server", func() {
 		Expect(must(new(net.ListenConfig).Listen(ctx, "tcp", strings.TrimPrefix(c.Config().Host, "https://"))).Close()).To(Succeed())
 	})
 
+	It("waits on Close for the storage of a definition that has just gone", func(ctx context.Context) {
+		c := start(ctx, apiserver.Options{})
+		c.define(ctx, widgets)
+		must(c.add(ctx, "widgets", widget("size: 1")))
+		definitions := c.resource("apiextensions.k8s.io/v1", "customresourcedefinitions")
+		Expect(definitions.Delete(ctx, "widgets.example.com", metav1.DeleteOptions{})).To(Succeed())
+		Eventually(goleak.Find).Should(MatchError(ContainSubstring("(*crdHandler).tearDown")))
+
+		Expect(c.Close()).To(Succeed())
+		Expect(goleak.Find()).NotTo(MatchError(ContainSubstring("(*crdHandler).tearDown")))
+	})
+
 	It("refuses to start on bad options, or when cancelled", func(ctx context.Context) {
 		taken := netip.MustParseAddrPort(strings.TrimPrefix(start(ctx, apiserver.Options{}).Config().Host, "https://"))
 		Expect(errorOf(apiserver.Start(ctx, apiserver.Options{Port: taken.Port()}))).To(MatchError(ContainSubstring("address already in use")))

@@ -75,15 +75,23 @@ type running struct {
 // Start returns once the existing definitions are served. Its goroutines join the group, and end with ctx.
 func (s *Server) Start(ctx context.Context, group *sync.WaitGroup) error {
 	informer := externalversions.NewSharedInformerFactory(s.Client, 0).Apiextensions().V1().CustomResourceDefinitions()
-	if s.Alone {
-		if err := informer.Informer().SetTransform(backdateEstablished); err != nil {
-			return err
+	opened := follow(s.Storage)
+	// Unlike an event handler, a transform sees each change before the library's handler can.
+	if err := informer.Informer().SetTransform(func(obj any) (any, error) {
+		if crd, ok := obj.(*definition); ok {
+			opened.awaitRetirement(crd.Name, group)
+			if s.Alone {
+				backdateEstablished(crd)
+			}
 		}
+		return obj, nil
+	}); err != nil {
+		return err
 	}
 	client := s.Client.ApiextensionsV1()
 	establisher := establish.NewEstablishingController(informer, client)
 	// The handler gets no discovery handlers, as it gets only requests for resources.
-	handler, err := extensions.NewCustomResourceDefinitionHandler(nil, nil, informer, s.NotFound, s.Storage, s.Admission,
+	handler, err := extensions.NewCustomResourceDefinitionHandler(nil, nil, informer, s.NotFound, opened, s.Admission,
 		establisher, s.Network, s.Network.ForConversion, 1, s.Authorizer,
 		router.RequestTimeout, router.MinWatchTimeout, map[string]*spec.Schema{}, router.MaxBodyBytes)
 	if err != nil {
@@ -127,11 +135,8 @@ func (s *Server) Established() []*apiextensionsv1.CustomResourceDefinition {
 
 // backdateEstablished spares clients a pause. The handler holds every create for two seconds after
 // a definition is established, for other servers to catch up, and a lone server has none to wait for.
-func backdateEstablished(obj any) (any, error) {
-	if crd, ok := obj.(*apiextensionsv1.CustomResourceDefinition); ok {
-		if established := apihelpers.FindCRDCondition(crd, apiextensionsv1.Established); established != nil {
-			established.LastTransitionTime.Time = crd.CreationTimestamp.Add(-2 * time.Second)
-		}
+func backdateEstablished(crd *definition) {
+	if established := apihelpers.FindCRDCondition(crd, apiextensionsv1.Established); established != nil {
+		established.LastTransitionTime.Time = crd.CreationTimestamp.Add(-2 * time.Second)
 	}
-	return obj, nil
 }
