@@ -1,6 +1,8 @@
 package workloads_test
 
 import (
+	"fmt"
+	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -113,6 +115,32 @@ var _ = Describe("The garbage collector", func() {
 		settle()
 		Expect(get(core.ConfigMaps(ns), "child")()).To(HaveField("OwnerReferences", BeEmpty()))
 	})
+
+	It("orphans a dependent that its cache has yet to show", func() {
+		c.AddFault(GinkgoT(), sim.Fault{Call: "api:watch:secrets", Delay: time.Hour})
+		owned := metav1.ObjectMeta{Name: "child", OwnerReferences: []metav1.OwnerReference{configMap("parent")}}
+		create(core.Secrets(ns), &v1.Secret{ObjectMeta: owned})
+		drop("parent", metav1.DeletePropagationOrphan)
+		Eventually(gone(core.ConfigMaps(ns), "parent")).Should(BeTrue())
+		Expect(get(core.Secrets(ns), "child")()).To(HaveField("OwnerReferences", BeEmpty()))
+	})
+
+	DescribeTable("does not list the namespace for each owner", func(policy metav1.DeletionPropagation) {
+		const owners = 50
+		for i := range owners {
+			configMap(fmt.Sprint("child-", i), configMap(fmt.Sprint("parent-", i)))
+		}
+		settle()
+		var lists atomic.Int64
+		c.AddFault(GinkgoT(), sim.Fault{Call: "api:list:configmaps", OnHit: func() { lists.Add(1) }})
+		for i := range owners {
+			drop(fmt.Sprint("parent-", i), policy)
+		}
+		for i := range owners {
+			Eventually(gone(core.ConfigMaps(ns), fmt.Sprint("parent-", i))).Should(BeTrue())
+		}
+		Expect(lists.Load()).To(BeZero())
+	}, Entry("in the foreground", metav1.DeletePropagationForeground), Entry("that orphans", metav1.DeletePropagationOrphan))
 
 	It("keeps an owner in the foreground until its last descendant has gone", func() {
 		configMap("leaf", configMap("middle", configMap("root")))

@@ -132,9 +132,19 @@ func (c *Cache[T]) Await(ctx context.Context, written T, err error) error {
 		return err
 	}
 	return c.until(ctx, func() bool {
-		order, err := resourceversion.CompareResourceVersion(c.store.LastStoreSyncResourceVersion(), written.GetResourceVersion())
+		order, err := c.compare(written.GetResourceVersion())
 		return err != nil || order >= 0
 	})
+}
+
+// Reached reports whether the cache is known to show every write up to a version.
+func (c *Cache[T]) Reached(version string) bool {
+	order, err := c.compare(version)
+	return err == nil && order >= 0
+}
+
+func (c *Cache[T]) compare(version string) (int, error) {
+	return resourceversion.CompareResourceVersion(c.store.LastStoreSyncResourceVersion(), version)
 }
 
 // AwaitDeletion waits until the cache shows the object as gone or terminating.

@@ -29,8 +29,8 @@ func (w *watch) items(objects []object) []item {
 	return items
 }
 
-// liveDependents asks the server, so as to miss none that was just created. For
-// a kind that cannot be listed, the cache has to do.
+// liveDependents misses none that was just created: it asks the server wherever
+// a cache may be behind. For a kind that cannot be listed, the cache has to do.
 func (c *collector) liveDependents(ctx context.Context, owner object) ([]item, error) {
 	if c.unhinted && c.catalog.Load() == nil {
 		if err := c.followAll(ctx); c.catalog.Load() == nil {
@@ -51,7 +51,20 @@ func (c *collector) liveDependents(ctx context.Context, owner object) ([]item, e
 	return slices.Concat(found...), ctx.Err()
 }
 
+// upToDate reports whether a cache is known to hold every dependent that was
+// made before its owner's deletion.
+func (c *collector) upToDate(w *watch, owner object) bool {
+	if c.unhinted {
+		return false
+	}
+	last, hinted := c.hints.last(w.GroupResource())
+	return !hinted || w.objects.Reached(last) || w.objects.Reached(owner.ResourceVersion)
+}
+
 func (c *collector) listOwned(ctx context.Context, w *watch, owner object) []item {
+	if c.upToDate(w, owner) {
+		return w.items(w.ownedBy(string(owner.UID)))
+	}
 	ctx, cancel := context.WithTimeout(ctx, kinds.Timeout)
 	defer cancel()
 	list, err := c.in(w, owner.Namespace).List(ctx, metav1.ListOptions{})

@@ -70,7 +70,7 @@ func (c *collector) followAll(ctx context.Context) error {
 	c.catalog.Store(catalog)
 	for name := range catalog.Resources {
 		if name.Resource != "events" {
-			c.hints.add(name)
+			c.hints.add(name, "")
 		}
 	}
 	return catalog.Gaps
