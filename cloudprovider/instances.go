@@ -23,6 +23,8 @@ type Instances interface {
 type InstanceResult struct {
 	Instance Instance
 	Err      error
+	// Warnings become Events on a Node that is initializing.
+	Warnings []Warning
 }
 
 // Instance is a machine in the cloud.

@@ -48,6 +48,16 @@ func TestInitializationSetsLabelsByTheRules(t *testing.T) {
 	h.Eventually(h.node).WithArguments("n").Should(HaveField("Labels", HaveKeyWithValue(v1.LabelInstanceTypeStable, "huge")))
 }
 
+func TestAWarningOfALookupBecomesAnEvent(t *testing.T) {
+	h := start(t, cluster.WithNodes(0))
+	answer := instanceWith(internalIP("10.1.0.1"))
+	answer.Warnings = []cloudprovider.Warning{{Reason: "PermissionMissing", Message: "100% of the labels are lost"}}
+	h.answer("n", answer)
+	h.addNode("n", tainted)
+	h.expectEvent("n", "PermissionMissing: 100% of the labels are lost")
+	h.Expect(h.initializing("n")).To(BeFalse())
+}
+
 func TestProvidedNodeIP(t *testing.T) {
 	h := start(t, cluster.WithNodes(0))
 	external := v1.NodeAddress{Type: v1.NodeExternalIP, Address: "192.0.2.1"}

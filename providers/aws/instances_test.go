@@ -154,7 +154,9 @@ func TestTopology(t *testing.T) {
 	w.Calls.ClearFaults()
 	w.Expect(w.lookup(gpu)).To(HaveEach(HaveField("Instance.Labels", HaveKey(firstLayer))))
 	w.fail(sim.Fault{Call: "DescribeInstanceTopology", Error: "UnauthorizedOperation"})
-	w.Expect(w.lookup(gpu)).To(HaveEach(And(HaveField("Err", BeNil()), HaveField("Instance.Labels", BeEmpty()))))
+	w.Expect(w.lookup(gpu)).To(HaveEach(And(HaveField("Err", BeNil()), HaveField("Instance.Labels", BeEmpty()),
+		HaveField("Warnings", ConsistOf(HaveField("Message", ContainSubstring("allow ec2:DescribeInstanceTopology")))))))
+	w.Expect(w.lookup(gpu)).To(HaveEach(HaveField("Warnings", BeEmpty())), "the denial is told once")
 }
 
 func TestAnotherCallerDrainsTheBucket(t *testing.T) {

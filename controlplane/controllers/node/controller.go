@@ -180,11 +180,14 @@ func expectedOfOldNode(err error) bool {
 	return controllers.Foreign(err) || errors.Is(err, cloudprovider.InstanceNotFound)
 }
 
-func (c *Controller) recordInitialized(node *v1.Node) {
+func (c *Controller) recordInitialized(node *v1.Node, warnings []cloudprovider.Warning) {
 	age := time.Since(node.CreationTimestamp.Time).Seconds()
 	c.untaintDelay.Observe(age)
 	c.syncDelay.Observe(age)
 	c.env.Events.Event(node, v1.EventTypeNormal, "Synced", "The Node is matched with its instance")
+	for _, warning := range warnings {
+		c.env.Events.Event(node, v1.EventTypeWarning, warning.Reason, warning.Message)
+	}
 }
 
 // Preview implements [controllers.Controller].

@@ -23,14 +23,15 @@ const (
 type observed struct {
 	instance cloudprovider.Instance
 	// zone is read only for a Node that is initializing.
-	zone cloudprovider.Zone
-	err  error
+	zone     cloudprovider.Zone
+	warnings []cloudprovider.Warning
+	err      error
 }
 
 func (c *Controller) observe(ctx context.Context, nodes []*v1.Node) []observed {
 	all := make([]observed, len(nodes))
 	for i, result := range c.instances.Lookup(ctx, nodes) {
-		found := observed{instance: result.Instance, err: result.Err}
+		found := observed{instance: result.Instance, warnings: result.Warnings, err: result.Err}
 		switch {
 		case found.err != nil:
 		case found.instance.State == cloudprovider.InstanceDestroyed:

@@ -55,12 +55,15 @@ func (c *Controller) plan(node *v1.Node, found observed) (*cloudprovider.Plan, e
 	if edit.ProviderID == "" {
 		return plan, cloudprovider.WithRemedy(errors.New("neither the Node nor the cloud gives a provider ID"), "start its kubelet with --provider-id")
 	}
+	for _, warning := range found.warnings {
+		plan.Warn(warning.Reason, "%s", warning.Message)
+	}
 	detail := fmt.Sprintf("provider ID %s, labels %s, remove the uninitialized taint", edit.ProviderID, labels.FormatLabels(edit.Labels))
 	update(detail, func(ctx context.Context) error {
 		if err := writer.Edit(ctx, edit); err != nil {
 			return err
 		}
-		c.recordInitialized(node)
+		c.recordInitialized(node, found.warnings)
 		return nil
 	}, addressed)
 	return plan, nil

@@ -33,8 +33,14 @@ func WarnIfDenied(plan *cloudprovider.Plan, err error, loss string) error {
 	if !errors.Is(err, cloudprovider.ErrNotPermitted) {
 		return err
 	}
-	plan.Warn("PermissionMissing", "%s: %s", loss, cloudprovider.Remedy(err))
+	denial := Denial(err, loss)
+	plan.Warn(denial.Reason, "%s", denial.Message)
 	return nil
+}
+
+// Denial gives the warning for a denied action, with what is lost by it.
+func Denial(err error, loss string) cloudprovider.Warning {
+	return cloudprovider.Warning{Reason: "PermissionMissing", Message: loss + ": " + cloudprovider.Remedy(err)}
 }
 
 // Rejected reports whether AWS turned a request away for what it asked, and

@@ -50,6 +50,8 @@ type topology struct {
 type placement struct {
 	layers []string
 	err    error
+	// denied is set for one of the instances whose call was not permitted.
+	denied error
 }
 
 func newTopology(c *cluster.Cluster) *topology {
@@ -81,6 +83,8 @@ func (t *topology) label(ctx context.Context, instances map[*cloudprovider.Insta
 			result.Err = fmt.Errorf("an instance of type %s needs its network topology: %w", instance.Type, err)
 		case api.Ignore(err, codeNotFound) != nil:
 			t.stopAsking(optionalTypes, optionalPause)
+		case answer.Value.denied != nil:
+			result.Warnings = []cloudprovider.Warning{api.Denial(answer.Value.denied, "Nodes get no network topology labels")}
 		case len(answer.Value.layers) > 0:
 			result.Instance.Labels = map[string]string{}
 			for n, layer := range answer.Value.layers {
@@ -127,14 +131,17 @@ func (t *topology) describe(ctx context.Context, instances []*Instance) (map[*In
 	placements := map[*Instance]placement{}
 	for _, instance := range instances {
 		switch err := failed[instance.ID]; {
-		case errors.Is(err, cloudprovider.ErrNotPermitted), api.HasCode(err, "UnsupportedOperation"):
+		case errors.Is(err, cloudprovider.ErrNotPermitted):
+			t.stopAsking(allTypes, unsupportedFor)
+			return map[*Instance]placement{instance: {denied: err}}, nil
+		case api.HasCode(err, "UnsupportedOperation"):
 			klog.FromContext(ctx).Info("Nodes get no network topology labels", "cause", err)
 			t.stopAsking(allTypes, unsupportedFor)
 			return nil, nil
 		case err == nil && len(layers[instance.ID]) == 0 && instance.Running() && !t.required(instance):
 			t.stopAsking(instance.Type, unsupportedFor)
 		default:
-			placements[instance] = placement{layers[instance.ID], err}
+			placements[instance] = placement{layers: layers[instance.ID], err: err}
 		}
 	}
 	return placements, nil
