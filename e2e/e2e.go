@@ -41,6 +41,8 @@ type Target struct {
 
 	// Annotations go on every Service, to choose the kind of load balancer.
 	Annotations map[string]string
+	// Internal says that this kind takes packets only from private addresses.
+	Internal bool
 	// LateCreate names a cloud call that comes late in the making of a load
 	// balancer, and Refusal an error code with which the cloud can refuse it.
 	LateCreate, Refusal string

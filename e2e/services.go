@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"net/netip"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -83,17 +82,14 @@ func (w *world) trafficSpecs() {
 	})
 
 	w.it("admit only their source ranges", simulator, func(ctx SpecContext) {
-		from := func(source string) func() error {
-			return func() error {
-				return w.cluster.TraceFrom(GinkgoT(), netip.MustParseAddr(source), w.namespace+"/web:80").Err()
-			}
-		}
-		w.expose(ctx, "web", func(svc *v1.Service) { svc.Spec.LoadBalancerSourceRanges = []string{"192.0.2.0/24"} })
-		w.eventually(from("192.0.2.1")).Should(Succeed())
-		Expect(from("198.51.100.1")()).To(MatchError(ContainSubstring(string(sim.StageFirewall))))
-		w.editService(ctx, "web", func(svc *v1.Service) { svc.Spec.LoadBalancerSourceRanges = []string{"198.51.100.0/24"} })
-		w.eventually(from("198.51.100.1")).Should(Succeed())
-		w.eventually(from("192.0.2.1")).Should(Not(Succeed()))
+		first, second := w.clients()
+		fromFirst, fromSecond := w.reachesFrom(first, "web", "80"), w.reachesFrom(second, "web", "80")
+		w.expose(ctx, "web", func(svc *v1.Service) { svc.Spec.LoadBalancerSourceRanges = []string{first.String()} })
+		w.eventually(fromFirst).Should(Succeed())
+		Expect(fromSecond()).To(MatchError(ContainSubstring(string(sim.StageFirewall))))
+		w.editService(ctx, "web", func(svc *v1.Service) { svc.Spec.LoadBalancerSourceRanges = []string{second.String()} })
+		w.eventually(fromSecond).Should(Succeed())
+		w.eventually(fromFirst).Should(Not(Succeed()))
 	})
 
 	w.it("keep their address through a change of traffic policy", simulator, func(ctx SpecContext) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -197,8 +198,23 @@ func (w *world) events(ctx context.Context, namespace, name string) func() ([]st
 	}
 }
 
+// clients gives two ranges from which the load balancers can be reached.
+func (w *world) clients() (first, second netip.Prefix) {
+	if w.Internal {
+		return netip.MustParsePrefix("10.200.1.0/24"), netip.MustParsePrefix("10.200.2.0/24")
+	}
+	return netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("198.51.100.0/24")
+}
+
 func (w *world) reaches(name, port string) func() error {
-	return func() error { return w.cluster.Trace(GinkgoT(), w.namespace+"/"+name+":"+port).Err() }
+	clients, _ := w.clients()
+	return w.reachesFrom(clients, name, port)
+}
+
+func (w *world) reachesFrom(clients netip.Prefix, name, port string) func() error {
+	return func() error {
+		return w.cluster.TraceFrom(GinkgoT(), clients.Addr().Next(), w.namespace+"/"+name+":"+port).Err()
+	}
 }
 
 // backends gives the Nodes behind the spec's only load balancer.

@@ -25,7 +25,14 @@ func target(options ...cluster.Option) e2e.Target {
 	}
 }
 
+func internal(target e2e.Target) e2e.Target {
+	target.Annotations, target.Internal = map[string]string{typeAnnotation: "Internal"}, true
+	return target
+}
+
 var (
 	_ = e2e.Specs("GCE", target())
+	_ = e2e.Specs("GCE, internal", internal(target()))
+	_ = e2e.Specs("realistic GCE, internal", internal(target(cluster.Realistic())))
 	_ = e2e.Specs("realistic GCE", target(cluster.Realistic()))
 )
