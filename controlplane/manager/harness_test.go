@@ -16,8 +16,6 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/controlplane/manager"
 	"github.com/isobar-k8s/isobar/fake/cluster"
-	"github.com/isobar-k8s/isobar/fake/fakecloud"
-	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
 // These tests drive the controllers through a real API server, on the fake
@@ -39,26 +37,15 @@ func start(t *testing.T, options ...cluster.Option) *harness {
 	g.SetDefaultEventuallyTimeout(30 * time.Second)
 	g.SetDefaultEventuallyPollingInterval(2 * time.Millisecond)
 	h := &harness{Gomega: g, t: t, answers: map[string]cloudprovider.InstanceResult{}}
-	h.Cluster = cluster.Start(t, append(options, cluster.WithCloud(func(world sim.World) (sim.Cloud, error) {
-		cloud, err := fakecloud.Cloud()(world)
-		return scriptedCloud{cloud, h}, err
-	}))...)
+	h.Cluster = cluster.Start(t, append(options, cluster.WrapProvider(h.script))...)
 	return h
 }
 
-type scriptedCloud struct {
-	sim.Cloud
-	h *harness
-}
-
-func (c scriptedCloud) Access() sim.Access {
-	access := c.Cloud.Access()
-	factory := access.Factory
-	access.Factory = func(ctx context.Context, cfg cloudprovider.Config) (cloudprovider.Interface, error) {
+func (h *harness) script(factory cloudprovider.Factory) cloudprovider.Factory {
+	return func(ctx context.Context, cfg cloudprovider.Config) (cloudprovider.Interface, error) {
 		provider, err := factory(ctx, cfg)
-		return scriptedProvider{provider, c.h}, err
+		return scriptedProvider{provider, h}, err
 	}
-	return access
 }
 
 type scriptedProvider struct {

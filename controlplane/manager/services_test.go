@@ -117,7 +117,7 @@ func TestInvalidServiceWaitsForAnEdit(t *testing.T) {
 }
 
 func (h *harness) drift(name string) (repaired func() bool) {
-	fakecloud.DeleteFirewall(h.Cloud().(scriptedCloud).Cloud, cloudprovider.LoadBalancerName(h.service(name)))
+	fakecloud.DeleteFirewall(h.Cloud(), cloudprovider.LoadBalancerName(h.service(name)))
 	h.ResetCalls()
 	return func() bool { return h.Calls().ByCall["CreateFirewall"] == 1 }
 }

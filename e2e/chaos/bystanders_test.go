@@ -49,12 +49,12 @@ func (r *rig) hasBalancer(name string) bool {
 // deleteOrphans does what an operator would: run the command until it succeeds.
 func (r *rig) deleteOrphans() {
 	defer r.Hurry(step, poll)()
-	var newProvider func(context.Context) (cloudprovider.Interface, error)
-	r.witness.update(func(t *term) { newProvider = t.provider })
+	var last term
+	r.witness.update(func(t *term) { last = *t })
 	r.await("the orphans to be deleted", func() error {
 		ctx, cancel := context.WithCancel(r.t.Context())
 		defer cancel()
-		provider, err := newProvider(ctx)
+		provider, err := last.provider(ctx)
 		if err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (r *rig) deleteOrphans() {
 		lister := balancers.(cloudprovider.LoadBalancerLister)
 		survey, err := orphans.Find(ctx, lister, orphans.ServicesOf(r.Client()))
 		for _, orphan := range survey.Orphans {
-			err = errors.Join(err, orphans.Delete(ctx, r.witness.clock, lister, orphan))
+			err = errors.Join(err, orphans.Delete(ctx, last.clock, lister, orphan))
 		}
 		return err
 	})

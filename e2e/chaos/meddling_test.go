@@ -108,7 +108,7 @@ func TestDriftIsRealAndIsRepaired(t *testing.T) {
 				r.create(subject, kind)
 				r.await("the load balancer", func() error { return r.inOrder(subject, kind) })
 				r.Settle(t)
-				r.Expect(cloud.drift(t.Context(), r.witness.cloud, cloudprovider.LoadBalancerName(r.get(subject)))).To(Succeed())
+				r.Expect(cloud.drift(t.Context(), r.Cloud(), cloudprovider.LoadBalancerName(r.get(subject)))).To(Succeed())
 				r.Expect(r.inOrder(subject, kind)).NotTo(Succeed())
 				r.Expect(r.audit()).To(BeNumerically(">", 0))
 				r.Expect(r.inOrder(subject, kind)).To(Succeed())

@@ -116,7 +116,7 @@ func (w *walk) drift() string {
 		return "no drift of " + name
 	}
 	// Faults hit these calls too, and there may be nothing to remove yet.
-	return fmt.Sprintf("drift of %s (error: %v)", name, w.cloud.drift(w.t.Context(), w.witness.cloud, cloudprovider.LoadBalancerName(svc)))
+	return fmt.Sprintf("drift of %s (error: %v)", name, w.cloud.drift(w.t.Context(), w.Cloud(), cloudprovider.LoadBalancerName(svc)))
 }
 
 // wait lets caches grow old, and may bring an audit.

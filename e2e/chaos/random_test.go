@@ -97,7 +97,7 @@ func (w *walk) plantOthers() (intact func() error) {
 	if w.cloud.plant == nil {
 		return func() error { return nil }
 	}
-	intact, err := w.cloud.plant(w.t.Context(), w.witness.cloud)
+	intact, err := w.cloud.plant(w.t.Context(), w.Cloud())
 	w.Expect(err).NotTo(HaveOccurred())
 	return intact
 }

@@ -45,7 +45,7 @@ type rig struct {
 func newRig(t *testing.T, cloud cloud, options ...cluster.Option) *rig {
 	r := &rig{Gomega: NewWithT(t), breaches: &breaches{}, t: t}
 	r.witness, r.always = newWitness(r.breaches), r.verdict
-	r.Cluster = cluster.Start(t, append(options, cluster.WithCloud(r.witness.watch(cloud.driver())))...)
+	r.Cluster = cluster.Start(t, append(options, cluster.WithCloud(cloud.driver()), cluster.WrapProvider(r.witness.watch))...)
 	r.services = r.Client().CoreV1().Services("default")
 	r.Expect(backends.Run(t.Context(), r.Client(), "default")).To(Succeed())
 	r.startReferee()

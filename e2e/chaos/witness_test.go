@@ -8,9 +8,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/utils/clock"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
-	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
 // slow names a Service whose operations hang until the witness lets them go.
@@ -20,9 +20,6 @@ const slow = "slow"
 // the cluster nor the cloud shows: how the provider is called, and what it answers.
 type witness struct {
 	*breaches
-	// cloud is the simulator itself.
-	cloud    sim.Cloud
-	clock    *sim.Clock
 	released chan struct{}
 
 	mu       sync.Mutex
@@ -34,6 +31,7 @@ type witness struct {
 type term struct {
 	// provider makes another provider like theirs.
 	provider func(context.Context) (cloudprovider.Interface, error)
+	clock    clock.Clock
 	calls    int
 	// failed holds the names of the Services for which the provider gave an error.
 	failed map[types.UID]string
@@ -49,14 +47,6 @@ func newWitness(breaches *breaches) *witness {
 	return &witness{breaches: breaches, released: make(chan struct{}), services: map[string]*activity{}}
 }
 
-func (w *witness) watch(driver sim.Driver) sim.Driver {
-	return func(world sim.World) (_ sim.Cloud, err error) {
-		w.clock = world.Clock
-		w.cloud, err = driver(world)
-		return watchedCloud{w.cloud, w}, err
-	}
-}
-
 func (w *witness) update(change func(*term)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -65,21 +55,13 @@ func (w *witness) update(change func(*term)) {
 
 func (w *witness) called() { w.update(func(t *term) { t.calls++ }) }
 
-type watchedCloud struct {
-	sim.Cloud
-	witness *witness
-}
-
-func (c watchedCloud) Access() sim.Access {
-	access := c.Cloud.Access()
-	factory := access.Factory
-	access.Factory = func(ctx context.Context, cfg cloudprovider.Config) (cloudprovider.Interface, error) {
+func (w *witness) watch(factory cloudprovider.Factory) cloudprovider.Factory {
+	return func(ctx context.Context, cfg cloudprovider.Config) (cloudprovider.Interface, error) {
 		provider := func(ctx context.Context) (cloudprovider.Interface, error) { return factory(ctx, cfg) }
-		c.witness.update(func(t *term) { *t = term{provider: provider, failed: map[types.UID]string{}} })
+		w.update(func(t *term) { *t = term{provider: provider, clock: cfg.Clock, failed: map[types.UID]string{}} })
 		made, err := provider(ctx)
-		return watchedProvider{made, c.witness}, err
+		return watchedProvider{made, w}, err
 	}
-	return access
 }
 
 type watchedProvider struct {

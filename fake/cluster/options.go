@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/controlplane/manager"
 	"github.com/isobar-k8s/isobar/fake/sim"
 	"github.com/isobar-k8s/isobar/internal/engine"
@@ -43,6 +44,12 @@ func WithRoutes() Option {
 // their selection, clock and cloud config itself.
 func WithManager(change func(*manager.Options)) Option {
 	return Option{func(cfg *engine.Config) { change(&cfg.Manager) }}
+}
+
+// WrapProvider has the cloud controllers make their provider with the factory that
+// wrap returns, so that a test can watch the provider or replace its answers.
+func WrapProvider(wrap func(cloudprovider.Factory) cloudprovider.Factory) Option {
+	return Option{func(cfg *engine.Config) { cfg.WrapProvider = wrap }}
 }
 
 // ExternalCCM starts no cloud controllers, so that the test can bring its own.

@@ -12,6 +12,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 
+	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/controlplane/apiserver"
 	"github.com/isobar-k8s/isobar/controlplane/manager"
 	"github.com/isobar-k8s/isobar/fake/fakecloud"
@@ -44,7 +45,9 @@ type Config struct {
 	// ExternalCCM leaves out all cloud controllers.
 	ExternalCCM bool
 	Manager     manager.Options
-	Workloads   WorkloadOptions
+	// WrapProvider, if set, gives the factory that the cloud controllers use.
+	WrapProvider func(cloudprovider.Factory) cloudprovider.Factory
+	Workloads    WorkloadOptions
 
 	// Logger takes the components' logs. The zero value drops them.
 	Logger logr.Logger

@@ -28,6 +28,9 @@ func (c *Cluster) NewManager(ctx context.Context) (*manager.Manager, error) {
 	access, opts := c.Cloud.Access(), c.cfg.Manager
 	opts.Controllers, opts.Clock = c.cfg.Controllers, c.Clock
 	opts.CloudConfig, opts.CloudConfigName = access.Config, CloudConfigFile
+	if c.cfg.WrapProvider != nil {
+		access.Factory = c.cfg.WrapProvider(access.Factory)
+	}
 	return manager.New(ctx, access.Factory, manager.Clients{Base: c.internal}, opts)
 }
 
