@@ -53,6 +53,8 @@ type census struct {
 	onNode map[*node]int
 	// inDomain has, for each Node label asked for, the count under each value.
 	inDomain map[string]map[string]int
+	// territories has, for each Node label, the last one that a topology spread asked for.
+	territories map[string]*territory
 }
 
 // by gives the counts under each value of a Node label.
@@ -81,11 +83,16 @@ func (c *census) count(n *node, sign int) {
 			tally(counts, value, sign)
 		}
 	}
+	for _, t := range c.territories {
+		if domain, inside := t.domainOf(n); inside {
+			tally(t.pods, domain, sign)
+		}
+	}
 }
 
 // tally changes a count, and keeps no zeroes.
-func tally[K comparable](counts map[K]int, key K, sign int) {
-	if counts[key] += sign; counts[key] == 0 {
+func tally[K comparable](counts map[K]int, key K, change int) {
+	if counts[key] += change; counts[key] == 0 {
 		delete(counts, key)
 	}
 }
@@ -116,7 +123,7 @@ func (c *censuses) of(g group) *census {
 	if known := c.byKey[key]; known != nil {
 		return known
 	}
-	taken := &census{group: g, key: key, onNode: map[*node]int{}, inDomain: map[string]map[string]int{}}
+	taken := &census{group: g, key: key, onNode: map[*node]int{}, inDomain: map[string]map[string]int{}, territories: map[string]*territory{}}
 	rarest := c.rarestLabel(g.selector)
 	for pod := range c.pods[rarest] {
 		if c.admits(g, pod.Pod) {

@@ -20,11 +20,13 @@ import (
 // placing a Pod costs the same however many there are.
 type cluster struct {
 	// nodes are the Nodes that exist. byName also has those that only Pods name.
-	nodes     []*node
-	byName    map[string]*node
-	residents map[types.UID]*resident
-	censuses  *censuses
-	repellers repellers
+	nodes  []*node
+	byName map[string]*node
+	// nodesVersion rises with each change to them.
+	nodesVersion int
+	residents    map[types.UID]*resident
+	censuses     *censuses
+	repellers    repellers
 
 	namespaces *component.Cache[*v1.Namespace]
 	claims     *component.Cache[*v1.PersistentVolumeClaim]
@@ -105,6 +107,7 @@ func (c *cluster) existing(name string) *node {
 }
 
 func (c *cluster) setNode(object *v1.Node) {
+	c.nodesVersion++
 	n := c.node(object.Name)
 	if n.object == nil {
 		c.nodes = append(c.nodes, n)
@@ -116,6 +119,7 @@ func (c *cluster) setNode(object *v1.Node) {
 }
 
 func (c *cluster) removeNode(name string) {
+	c.nodesVersion++
 	n := c.node(name)
 	c.nodes = slices.DeleteFunc(c.nodes, func(other *node) bool { return other == n })
 	n.object = nil

@@ -2,9 +2,10 @@ package scheduler
 
 import (
 	"math"
-	"slices"
+	"reflect"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )
 
@@ -48,29 +49,13 @@ func keepsTopologySpread(c *cluster, pod *resident) test {
 	}
 }
 
-// limitOf counts on the Nodes that have the labels of all the Pod's constraints
-// and that this one's inclusion policies admit.
 func (c *cluster) limitOf(pod *resident, constraint v1.TopologySpreadConstraint, keys []string) spreadLimit {
-	var eligible []test
-	if ptr.Deref(constraint.NodeAffinityPolicy, v1.NodeInclusionPolicyHonor) == v1.NodeInclusionPolicyHonor {
-		eligible = append(eligible, matchesNodeAffinity(c, pod))
-	}
-	if ptr.Deref(constraint.NodeTaintsPolicy, v1.NodeInclusionPolicyIgnore) == v1.NodeInclusionPolicyHonor {
-		eligible = append(eligible, toleratesTaints(c, pod))
-	}
-	eligible = slices.DeleteFunc(eligible, func(t test) bool { return t == nil })
-
 	peers := c.censuses.of(spreadGroup(pod, constraint))
-	counts := map[string]int{}
-	for _, n := range c.nodes {
-		if labelled(n, keys, false) && refusal(n, eligible) == "" {
-			counts[n.object.Labels[constraint.TopologyKey]] += peers.onNode[n]
-		}
-	}
+	t := c.territoryOf(peers, constraint.TopologyKey, c.bordersOf(pod, constraint, keys))
 	fewest := 0
-	if len(counts) >= int(ptr.Deref(constraint.MinDomains, 1)) {
+	if len(t.pods) == t.size && t.size >= int(ptr.Deref(constraint.MinDomains, 1)) {
 		fewest = math.MaxInt32
-		for _, pods := range counts {
+		for _, pods := range t.pods {
 			fewest = min(fewest, pods)
 		}
 	}
@@ -78,5 +63,62 @@ func (c *cluster) limitOf(pod *resident, constraint v1.TopologySpreadConstraint,
 	if c.censuses.admits(peers.group, pod.Pod) {
 		most--
 	}
-	return spreadLimit{domains{constraint.TopologyKey, counts}, most}
+	return spreadLimit{t.domains, most}
+}
+
+// borders are all that decides on which Nodes a constraint counts: those that have
+// the labels of all the Pod's constraints, and that its inclusion policies admit.
+type borders struct {
+	nodesVersion int
+	keys         []string
+	// pod has only the fields that the policies honour.
+	pod           v1.PodSpec
+	honoursTaints bool
+}
+
+func (c *cluster) bordersOf(pod *resident, constraint v1.TopologySpreadConstraint, keys []string) borders {
+	b := borders{nodesVersion: c.nodesVersion, keys: keys}
+	if ptr.Deref(constraint.NodeAffinityPolicy, v1.NodeInclusionPolicyHonor) == v1.NodeInclusionPolicyHonor {
+		b.pod.NodeSelector, b.pod.Affinity = pod.Spec.NodeSelector, pod.Spec.Affinity
+	}
+	if ptr.Deref(constraint.NodeTaintsPolicy, v1.NodeInclusionPolicyIgnore) == v1.NodeInclusionPolicyHonor {
+		b.pod.Tolerations, b.honoursTaints = pod.Spec.Tolerations, true
+	}
+	return b
+}
+
+// territory counts a group's Pods within some borders. Its census keeps it up to
+// date, so that a Pod like the last one costs no pass over the Nodes.
+type territory struct {
+	domains
+	borders borders
+	tests   []test
+	// size is the number of domains, the empty ones included.
+	size int
+}
+
+func (c *cluster) territoryOf(peers *census, topologyKey string, b borders) *territory {
+	if last := peers.territories[topologyKey]; last != nil && reflect.DeepEqual(last.borders, b) {
+		return last
+	}
+	t, pod := &territory{domains: domains{topologyKey, map[string]int{}}, borders: b}, &resident{Pod: &v1.Pod{Spec: b.pod}}
+	if selected := matchesNodeAffinity(c, pod); selected != nil {
+		t.tests = append(t.tests, selected)
+	}
+	if b.honoursTaints {
+		t.tests = append(t.tests, toleratesTaints(c, pod))
+	}
+	all := sets.New[string]()
+	for _, n := range c.nodes {
+		if domain, inside := t.domainOf(n); inside {
+			all.Insert(domain)
+			tally(t.pods, domain, peers.onNode[n])
+		}
+	}
+	t.size, peers.territories[topologyKey] = all.Len(), t
+	return t
+}
+
+func (t *territory) domainOf(n *node) (domain string, inside bool) {
+	return n.labels()[t.topologyKey], n.object != nil && labelled(n, t.borders.keys, false) && refusal(n, t.tests) == ""
 }
