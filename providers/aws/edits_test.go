@@ -116,7 +116,9 @@ func TestMinimalPolicy(t *testing.T) {
 	used := regexp.MustCompile(`elb(v2)?:`).ReplaceAllString(strings.Join(w.callNames(), " "), "elasticloadbalancing:")
 	granted := regexp.MustCompile(`(ec2|elasticloadbalancing):\w+`).FindAllString(policy, -1)
 	slices.Sort(granted)
-	w.Expect(strings.Fields(used)).To(ContainElements(slices.Compact(granted)))
+	unused := slices.DeleteFunc(slices.Compact(granted), func(action string) bool { return slices.Contains(strings.Fields(used), action) })
+	// ELB makes these calls in the name of whoever creates a load balancer.
+	w.Expect(unused).To(ConsistOf("ec2:DescribeAccountAttributes", "ec2:DescribeAddresses", "ec2:DescribeInternetGateways"))
 }
 
 // TestCrashes breaks one write of one step, restarts, and demands the end state
