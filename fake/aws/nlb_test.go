@@ -131,6 +131,7 @@ func TestHealthCheckSettings(t *testing.T) {
 	}
 	f.Expect(errOf(modify(elbv2.ModifyTargetGroupInput{HealthCheckPath: new("/healthz")}))).To(beRefused("ValidationError", "TCP"))
 	f.Expect(errOf(modify(elbv2.ModifyTargetGroupInput{HealthyThresholdCount: new(int32(11))}))).To(beRefused("ValidationError", "healthyThresholdCount"))
+	f.Expect(errOf(modify(elbv2.ModifyTargetGroupInput{HealthCheckIntervalSeconds: new(int32(5))}))).To(beRefused("ValidationError", "healthCheckTimeoutSeconds"))
 	got := must(modify(elbv2.ModifyTargetGroupInput{HealthCheckProtocol: "HTTP"})).TargetGroups[0]
 	f.Expect([]any{*got.HealthCheckPath, *got.HealthCheckPort, *got.HealthCheckIntervalSeconds}).To(Equal([]any{"/", "traffic-port", int32(30)}))
 }

@@ -300,3 +300,34 @@ func TestCallsPerNLB(t *testing.T) {
 	w.services = nil
 	w.expectNoLeaks()
 }
+
+func TestNLBChecksCanComeFasterThanTheDefaultTimeout(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	svc := w.service("web", "type=nlb", "healthcheck-interval=5")
+	w.ensure(svc)
+	w.expectServing(svc)
+
+	group := must(w.elbv2.DescribeTargetGroups(t.Context(), nil)).TargetGroups[0]
+	must(w.elbv2.ModifyTargetGroup(t.Context(), &elbv2.ModifyTargetGroupInput{
+		TargetGroupArn: group.TargetGroupArn, HealthCheckIntervalSeconds: new(int32(30)), HealthCheckTimeoutSeconds: new(int32(10)),
+	}))
+	w.restart()
+	w.Expect(describe(w.ensure(svc))).To(ConsistOf(ContainSubstring("every 5 s")))
+}
+
+func TestRemediesFitTheRefusal(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	lone := w.service("lone", "internal=true", "subnets=public-us-east-1a")
+	w.ensure(lone)
+	annotate(lone, "subnets=private-us-east-1a")
+	w.Expect(w.trySync(lone)).To(remedied("subnet of another zone"))
+
+	w.Expect(w.trySync(w.service("tls", "type=nlb", "ssl-cert="+certificate, "ssl-negotiation-policy=strict"))).To(remedied("ssl-negotiation-policy"))
+
+	// A creation needs more actions than its own.
+	w.Expect(w.account.SetPolicy(`{"Version": "2012-10-17", "Statement": [
+		{"Effect": "Allow", "Action": ["*"], "Resource": "*"}, {"Effect": "Deny", "Action": ["ec2:CreateTags"], "Resource": "*"}]}`)).To(Succeed())
+	w.Expect(w.trySync(w.service("untagged"))).To(remedied("allow ec2:CreateTags"))
+}

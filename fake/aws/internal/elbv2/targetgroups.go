@@ -87,7 +87,7 @@ func (h healthCheck) with(change healthCheck) (healthCheck, error) {
 	}
 	return next, cmp.Or(
 		balancing.CheckRange("healthCheckIntervalSeconds", next.Interval, 5, 300),
-		balancing.CheckRange("healthCheckTimeoutSeconds", change.Timeout, 2, min(120, *next.Interval)),
+		balancing.CheckRange("healthCheckTimeoutSeconds", next.Timeout, 2, min(120, *next.Interval)),
 		balancing.CheckRange("healthyThresholdCount", next.Healthy, 2, 10),
 		balancing.CheckRange("unhealthyThresholdCount", next.Unhealthy, 2, 10),
 	)

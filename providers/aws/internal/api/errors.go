@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -12,6 +13,10 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/internal/pace"
 )
+
+// deniedAction finds the action in a denial. It need not be the one that was
+// called: AWS checks more when it creates something.
+var deniedAction = regexp.MustCompile(`not authorized to perform: (\w+:\w+)`)
 
 // HasCode reports whether err is AWS's answer with one of the codes.
 func HasCode(err error, codes ...string) bool {
@@ -89,6 +94,9 @@ func explain(err error, iamAction string) error {
 	}
 	err = &answerError{err, answer}
 	if classify(err) == pace.Denied {
+		if named := deniedAction.FindStringSubmatch(answer.ErrorMessage()); named != nil {
+			iamAction = named[1]
+		}
 		return cloudprovider.WithRemedy(err, "allow "+iamAction+" in the controller manager's IAM policy")
 	}
 	if remedy := remedyFor(answer.ErrorCode()); remedy != "" {
@@ -119,6 +127,12 @@ func remedyFor(code string) string {
 		return "raise the quota of routes per route table"
 	case "CertificateNotFound":
 		return "name a certificate of this account and region in the ssl-cert annotation"
+	case "SSLPolicyNotFound":
+		return "name one of AWS's security policies in the ssl-negotiation-policy annotation"
+	case "InvalidSubnet":
+		return "give the load balancer subnets that have at least 8 free addresses and, for a public one, an internet gateway"
+	case "ResourceInUse":
+		return "release it from what still uses it, such as a VPC endpoint service or another load balancer"
 	case "AllocationIdNotFound":
 		return "name Elastic IPs of this account and region in the eip-allocations annotation"
 	case "OperationNotPermitted":

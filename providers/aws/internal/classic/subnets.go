@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/subnet"
 )
 
@@ -54,6 +55,9 @@ func (p *planner) planDetach(ids []string, after *cloudprovider.Change) *cloudpr
 	}
 	change := p.update("detach "+strings.Join(ids, ", "), func(ctx context.Context) error {
 		_, err := p.ELB.DetachLoadBalancerFromSubnets(ctx, &elb.DetachLoadBalancerFromSubnetsInput{LoadBalancerName: &p.req.Name, Subnets: ids})
+		if api.HasCode(err, "InvalidConfigurationRequest") {
+			return cloudprovider.WithRemedy(err, "a CLB cannot give up its only subnet: add a subnet of another zone to the subnets annotation until the swap is done")
+		}
 		return err
 	}, func(b *balancer) { b.subnets = sets.List(sets.New(b.subnets...).Delete(ids...)) }, after)
 	change.Disruptive = true

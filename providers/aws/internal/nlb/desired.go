@@ -19,6 +19,14 @@ type healthCheck struct {
 	interval, healthy, unhealthy int32
 }
 
+// timeout is nil for AWS's default of up to 10 s, which AWS refuses with a shorter interval.
+func (h healthCheck) timeout() *int32 {
+	if h.interval >= 10 {
+		return nil
+	}
+	return new(h.interval - 1)
+}
+
 // settings are those of a target group.
 type settings struct {
 	nodePort int32

@@ -102,6 +102,7 @@ func (p *planner) planCreateTargetGroup(name string, want settings, pool *target
 		Port: &want.nodePort, Protocol: elbtypes.ProtocolEnum(want.protocol),
 		HealthCheckProtocol: elbtypes.ProtocolEnum(health.protocol), HealthCheckPort: &health.port, HealthCheckPath: optional.Of(health.path),
 		HealthCheckIntervalSeconds: &health.interval, HealthyThresholdCount: &health.healthy, UnhealthyThresholdCount: &health.unhealthy,
+		HealthCheckTimeoutSeconds: health.timeout(),
 	}
 	return p.add(cloudprovider.Create, groupResource(name), fmt.Sprintf("%s %d", want.protocol, want.nodePort), func(ctx context.Context) error {
 		out, err := p.ELBv2.CreateTargetGroup(ctx, input)
@@ -126,6 +127,7 @@ func (p *planner) planHealth(group targetGroup, want healthCheck) {
 			TargetGroupArn:      &group.arn,
 			HealthCheckProtocol: elbtypes.ProtocolEnum(want.protocol), HealthCheckPort: &want.port, HealthCheckPath: optional.Of(want.path),
 			HealthCheckIntervalSeconds: &want.interval, HealthyThresholdCount: &want.healthy, UnhealthyThresholdCount: &want.unhealthy,
+			HealthCheckTimeoutSeconds: want.timeout(),
 		})
 		if err == nil {
 			p.targetGroups.Edit(group.arn, func(g *targetGroup) { g.health = want })
