@@ -55,6 +55,7 @@ type declaration struct {
 // is [cloudprovider.Invalid], it gives the values that were good.
 func Parse(annotations map[string]string) (Values, []cloudprovider.Warning, error) {
 	values := Values{Kind: KindOf(annotations), certified: annotations[Prefix+"ssl-cert"] != ""}
+	values.BackendEncrypts = slices.Contains([]string{"ssl", "https"}, strings.ToLower(annotations[Prefix+"backend-protocol"]))
 	declarations := values.declarations()
 	warnings := unknownKeys(annotations, declarations)
 	var faults []string

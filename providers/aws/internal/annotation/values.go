@@ -36,6 +36,9 @@ type Values struct {
 	TLSPorts        []string
 	TLSPolicy       string
 	BackendProtocol string
+	// BackendEncrypts is true if the backend protocol is ssl or https in any letter
+	// case. Existing CLBs have their health checks by that rule.
+	BackendEncrypts bool
 
 	CrossZone    bool
 	AccessLog    AccessLog
@@ -189,7 +192,8 @@ func (v *Values) healthChecks() []declaration {
 		meaning: "Seconds between checks. An NLB gets new target groups when it changes.",
 	}, {
 		name: "healthcheck-timeout", syntax: number(&v.Health.Timeout, 2, maxTimeout), byDefault: "5",
-		meaning: "Seconds to wait for an answer, fewer than the interval. An NLB accepts up to 120, but keeps AWS's timeout.",
+		meaning: "Seconds to wait for an answer, fewer than the interval. An NLB accepts up to 120 and ignores it: " +
+			"it keeps AWS's timeout, or waits a second less than an interval under 10.",
 	}, {
 		name: "healthcheck-healthy-threshold", syntax: number(&v.Health.Healthy, 2, 10), byDefault: byPolicy,
 		meaning: "Passed checks that make a target healthy.",

@@ -24,6 +24,9 @@ import (
 	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
+// reportAfter is the wait for the full plan that reports a Service's failure.
+const reportAfter = time.Second
+
 var errExternal = fmt.Errorf("the Service belongs to the AWS Load Balancer Controller: %w", cloudprovider.ErrHandledElsewhere)
 
 // Balancers implements [cloudprovider.LoadBalancers] and [cloudprovider.LoadBalancerLister].
@@ -112,7 +115,7 @@ func (b *Balancers) PlanBackends(ctx context.Context, svc *v1.Service, nodes []c
 	}
 	mem := b.memory(cloudprovider.LoadBalancerName(svc))
 	if !mem.layout.built() {
-		return b.Plan(ctx, svc, nodes)
+		return b.planFully(ctx, svc, nodes)
 	}
 	groups, err := b.env.Groups.Get(ctx, time.Time{})
 	if err != nil {
@@ -124,7 +127,7 @@ func (b *Balancers) PlanBackends(ctx context.Context, svc *v1.Service, nodes []c
 		return nil, err
 	}
 	if !mem.layout.nodeGroups.Serve(backends.Groups) {
-		return b.Plan(ctx, svc, nodes)
+		return b.planFully(ctx, svc, nodes)
 	}
 	for _, pool := range mem.layout.pools {
 		b.env.Targets.Plan(plan, pool, backends, nil)
@@ -133,12 +136,60 @@ func (b *Balancers) PlanBackends(ctx context.Context, svc *v1.Service, nodes []c
 	return plan, nil
 }
 
+// planFully is Plan for a change of Nodes. A Service can fail for months, as on
+// a bad annotation, and must not lose its targets one by one meanwhile.
+func (b *Balancers) planFully(ctx context.Context, svc *v1.Service, nodes []cloudprovider.Node) (*cloudprovider.Plan, error) {
+	plan, failure := b.Plan(ctx, svc, nodes)
+	if failure == nil {
+		return plan, nil
+	}
+	plan, err := b.planTargets(ctx, svc, nodes)
+	if err != nil || len(plan.Changes()) == 0 {
+		return nil, failure
+	}
+	plan.RecheckAfter(reportAfter)
+	return plan, nil
+}
+
+// planTargets adds the selected Nodes to the pools that exist. It removes only
+// what is no Node any more, because a new selection may lack its rules.
+func (b *Balancers) planTargets(ctx context.Context, svc *v1.Service, nodes []cloudprovider.Node) (*cloudprovider.Plan, error) {
+	values, _, err := annotation.Parse(svc.Annotations)
+	if values.NodeLabels == nil && svc.Annotations[annotation.Prefix+"target-node-labels"] != "" {
+		return nil, err
+	}
+	name := cloudprovider.LoadBalancerName(svc)
+	mem := b.memory(name)
+	req := &lb.Request{Plan: &cloudprovider.Plan{}, Name: name, Service: svc, Since: mem.since()}
+	if req.Groups, err = b.env.Groups.Get(ctx, time.Time{}); err != nil {
+		return nil, err
+	}
+	backends, err := b.env.Targets.Resolve(ctx, req.Plan, target.Select(nodes, values.NodeLabels), req.Groups, req.Since)
+	if err != nil {
+		return nil, err
+	}
+	backends.Spare(target.Select(nodes, nil))
+	for _, kind := range []lb.Kind{b.classic, b.network} {
+		pools, err := kind.Pools(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		for _, pool := range pools {
+			b.env.Targets.Plan(req.Plan, pool, backends, nil)
+		}
+	}
+	mem.layout = layout{}
+	mem.follow(req.Plan, false, nil)
+	return req.Plan, nil
+}
+
 // PlanDelete implements [cloudprovider.LoadBalancers].
 func (b *Balancers) PlanDelete(ctx context.Context, svc *v1.Service) (*cloudprovider.Plan, error) {
 	plan, err := b.planDelete(ctx, cloudprovider.LoadBalancerName(svc), svc)
 	// A cluster that leaves all its Services to the other controller may give
 	// us no access to load balancers. Then we cannot have made one.
 	if errors.Is(err, cloudprovider.ErrNotPermitted) && annotation.KindOf(svc.Annotations) == annotation.External {
+		b.memories.Forget(cloudprovider.LoadBalancerName(svc))
 		return nil, errExternal
 	}
 	return plan, err
@@ -153,7 +204,8 @@ func (b *Balancers) PlanDeleteListed(ctx context.Context, listed cloudprovider.L
 }
 
 func (b *Balancers) planDelete(ctx context.Context, name string, svc *v1.Service) (_ *cloudprovider.Plan, err error) {
-	req := &lb.Request{Plan: &cloudprovider.Plan{}, Name: name, Service: svc, Since: b.env.Clock.Now()}
+	mem := b.memory(name)
+	req := &lb.Request{Plan: &cloudprovider.Plan{}, Name: name, Service: svc, Since: b.env.Clock.Now(), Notes: &mem.notes}
 	if req.Groups, err = b.env.Groups.Get(ctx, req.Since); err != nil {
 		return nil, err
 	}
@@ -162,7 +214,6 @@ func (b *Balancers) planDelete(ctx context.Context, name string, svc *v1.Service
 			return nil, err
 		}
 	}
-	mem := b.memory(name)
 	mem.layout = layout{}
 	mem.follow(req.Plan, true, func() { b.memories.Forget(name) })
 	return req.Plan, nil

@@ -50,14 +50,33 @@ type planner struct {
 
 func (k *Kind) newPlanner(ctx context.Context, req *lb.Request, spec *lb.Spec) (*planner, error) {
 	all, err := k.listing.Get(ctx, req.Since)
-	have, exists := all[req.Name]
-	return &planner{Kind: k, req: req, spec: spec, all: all, have: have, exists: exists}, err
+	p := &planner{Kind: k, req: req, spec: spec, all: all}
+	if have := all[req.Name]; have.vpc == k.VPC {
+		p.have, p.exists = have, true
+	}
+	return p, err
 }
 
 // Exists implements [lb.Kind].
 func (k *Kind) Exists(ctx context.Context, req *lb.Request) (bool, error) {
+	all, err := k.listing.Get(ctx, req.Since)
+	if have, exists := all[req.Name]; exists {
+		return true, k.CheckVPC(req, have.vpc)
+	}
+	return false, err
+}
+
+// Pools implements [lb.Kind].
+func (k *Kind) Pools(ctx context.Context, req *lb.Request) ([]*target.Pool, error) {
 	p, err := k.newPlanner(ctx, req, nil)
-	return p.exists, err
+	if !p.exists {
+		return nil, err
+	}
+	return []*target.Pool{p.pool()}, nil
+}
+
+func (p *planner) pool() *target.Pool {
+	return p.Targets.NewPool(resource(p.req.Name), p.have.name, registrar{p.ELB}, p.have.instances)
 }
 
 // Plan implements [lb.Kind].
@@ -84,7 +103,7 @@ func (k *Kind) Plan(ctx context.Context, req *lb.Request, spec *lb.Spec, backend
 		return nil, err
 	}
 
-	pool := k.Targets.NewPool(resource(p.req.Name), p.have.name, registrar{k.ELB}, p.have.instances)
+	pool := p.pool()
 	hostname := p.have.hostname
 	req.Publish(&hostname)
 	if !p.exists {

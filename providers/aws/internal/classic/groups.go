@@ -1,6 +1,7 @@
 package classic
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,7 +14,15 @@ import (
 	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
 )
 
-const groupPrefix = "k8s-elb-"
+const (
+	groupPrefix = "k8s-elb-"
+	// replacesTag is on an own group that is made for an existing CLB. It names the
+	// group that the Nodes admitted until then, which tells a swap that was cut
+	// short from one that someone made by hand.
+	replacesTag = "isobar-k8s.github.io/replaces"
+	// maxGroups is how many groups AWS attaches by default.
+	maxGroups = 5
+)
 
 // frontGroups are the security groups on a CLB.
 type frontGroups struct {
@@ -65,10 +74,14 @@ func (p *planner) planFrontGroups(ctx context.Context) (_ frontGroups, err error
 	}
 	if len(groups.given) == 0 {
 		have, _ := p.ownGroup()
+		tags := p.Tags(p.spec.Tags)
+		if have.ID == "" && p.exists {
+			tags[replacesTag] = cmp.Or(p.req.Notes.Source, p.admittedGroup())
+		}
 		groups.own = p.Groups.PlanOwn(p.req.Plan, have, secgroup.Group{
 			Name:        groupPrefix + p.req.Name,
 			Description: fmt.Sprintf("Security group for Kubernetes ELB %s (%s)", p.req.Name, p.req.ServiceName()),
-			Tags:        p.Tags(p.spec.Tags),
+			Tags:        tags,
 			Rules:       p.spec.FrontRules(),
 		})
 	}
@@ -85,9 +98,10 @@ func (p *planner) planGroups(groups frontGroups, nodes secgroup.NodeGroups) {
 	diff := p.Groups.Claim(p.req.Groups, claim)
 
 	done := append(diff.PlanMissing(p.req.Plan, p.created, groups.created()), groups.created())
-	if former != "" && former != own.ID {
+	if former != "" && former != own.ID && len(groups.ids()) <= maxGroups {
 		// Once a user's group is detached, nothing would tell a new leader that
-		// the rule for it was ours.
+		// the rule for it was ours. But traffic is not cut for a swap that AWS is
+		// likely to refuse.
 		revoked := diff.PlanExtra(p.req.Plan, done...)
 		for _, change := range revoked {
 			change.Disruptive = true
@@ -134,7 +148,7 @@ func (p *planner) planApply(groups frontGroups, after []*cloudprovider.Change) *
 // release gives up the rules of a CLB that is being deleted.
 func (p *planner) release(named frontGroups, kind annotation.Kind) secgroup.Diff {
 	own, _ := p.ownGroup()
-	sources := []string{p.admittedGroup()}
+	sources := []string{p.admittedGroup(), p.req.Notes.Source}
 	if len(named.given) > 0 && kind == annotation.Classic {
 		sources = append(sources, named.given[0])
 	}
@@ -149,6 +163,13 @@ func (p *planner) admittedGroup() string {
 		if slices.Contains(p.have.groups, id) {
 			return id
 		}
+	}
+	if own.ID != "" {
+		// Any other group was put in its place by hand, and so was that group's rule.
+		if replaced := own.Tags[replacesTag]; slices.Contains(p.have.groups, replaced) {
+			return replaced
+		}
+		return ""
 	}
 	admitted := sets.New[string]()
 	for _, group := range p.req.Groups {

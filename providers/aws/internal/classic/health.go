@@ -59,7 +59,7 @@ func healthTarget(spec *lb.Spec, cfg *config.Global) string {
 		}
 	case cfg.ProbeMode.Shared:
 		protocol, port, path = "HTTP", int32(cfg.ProbePort), string(cfg.ProbePath)
-	case spec.BackendProtocol == "https", spec.BackendProtocol == "ssl":
+	case spec.BackendEncrypts:
 		protocol = "SSL"
 	}
 	if asked.Port == "" || asked.Port == annotation.TrafficPort {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
@@ -59,6 +60,13 @@ func wantedListener(spec *lb.Spec, port v1.ServicePort) listener {
 // cannot speak different protocols to one node port.
 func (p *planner) planListeners() {
 	wanted := wantedListeners(p.spec)
+	// IAM's certificate names ignore letter case.
+	for port, want := range wanted {
+		if held := p.have.listeners[port].certificate; strings.EqualFold(held, want.certificate) {
+			want.certificate = held
+			wanted[port] = want
+		}
+	}
 	var doomed []int32
 	for _, port := range slices.Sorted(maps.Keys(p.have.listeners)) {
 		if have := p.have.listeners[port]; have != wanted[port] && !recertified(have, wanted[port]) {

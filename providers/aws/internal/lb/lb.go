@@ -3,6 +3,7 @@ package lb
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -23,10 +24,13 @@ const MaxTagged = 20
 
 // Kind plans one kind of load balancer.
 type Kind interface {
-	// Exists reports whether the request's load balancer does.
+	// Exists reports whether the request's load balancer does. One of its name in
+	// another VPC is an error.
 	Exists(ctx context.Context, req *Request) (bool, error)
 	// Plan adds the changes that build the load balancer, and gives its pools.
 	Plan(ctx context.Context, req *Request, spec *Spec, backends target.Backends) ([]*target.Pool, error)
+	// Pools gives the pools that the load balancer has now, if it exists.
+	Pools(ctx context.Context, req *Request) ([]*target.Pool, error)
 	// PlanDelete adds the changes that remove whatever exists of it.
 	PlanDelete(ctx context.Context, req *Request) error
 	// List gives the VPC's load balancers whose names could be a Service's.
@@ -92,6 +96,16 @@ func (r *Request) CheckScheme(spec *Spec, internal bool) {
 	} else if !internal && spec.Internal {
 		r.WarnFixed("internal", "the load balancer is public")
 	}
+}
+
+// CheckVPC refuses a load balancer that has the request's name in another VPC.
+// A cluster restored from another's etcd has the same UIDs, and so the same names.
+func (e *Env) CheckVPC(req *Request, vpc string) error {
+	if vpc == e.VPC {
+		return nil
+	}
+	return cloudprovider.WithRemedy(fmt.Errorf("load balancer %s is in %s, but the cluster is in %s", req.Name, vpc, e.VPC),
+		"if this cluster is a copy of another, recreate the Service; otherwise correct VPC in the cloud config")
 }
 
 // ResourceTags gives the tags of a new load balancer and of its parts.

@@ -65,7 +65,7 @@ type planner struct {
 
 func resource(name string) string { return "network load balancer " + name }
 
-// observe reads the NLB. Without a spec it is about to be deleted.
+// observe reads the NLB. Without a spec it leaves out the listeners.
 func (k *Kind) observe(ctx context.Context, req *lb.Request, spec *lb.Spec) (*planner, error) {
 	p := &planner{Kind: k, req: req, spec: spec, namer: newNamer(k.ID, req.Service)}
 	err := batch.Together(ctx,
@@ -75,7 +75,10 @@ func (k *Kind) observe(ctx context.Context, req *lb.Request, spec *lb.Spec) (*pl
 		},
 		func(ctx context.Context) (err error) {
 			p.allBalancers, err = k.balancers.Get(ctx, req.Since)
-			if p.have, p.exists = p.allBalancers[req.Name]; p.exists && spec != nil {
+			if have := p.allBalancers[req.Name]; have.vpc == k.VPC {
+				p.have, p.exists = have, true
+			}
+			if p.exists && spec != nil {
 				p.haveListeners, err = k.describeListeners(ctx, p.have.arn)
 			}
 			return err
@@ -91,8 +94,30 @@ func (k *Kind) observe(ctx context.Context, req *lb.Request, spec *lb.Spec) (*pl
 // Exists implements [lb.Kind].
 func (k *Kind) Exists(ctx context.Context, req *lb.Request) (bool, error) {
 	all, err := k.balancers.Get(ctx, req.Since)
-	_, exists := all[req.Name]
-	return exists, err
+	if have, exists := all[req.Name]; exists {
+		return true, k.CheckVPC(req, have.vpc)
+	}
+	return false, err
+}
+
+// Pools implements [lb.Kind].
+func (k *Kind) Pools(ctx context.Context, req *lb.Request) ([]*target.Pool, error) {
+	p, err := k.observe(ctx, req, nil)
+	if err != nil {
+		return nil, err
+	}
+	var pools []*target.Pool
+	for _, group := range p.ours {
+		if !p.attached(group) {
+			continue
+		}
+		members, err := k.describeTargets(ctx, group)
+		if err != nil {
+			return nil, err
+		}
+		pools = append(pools, k.Targets.NewPool(groupResource(group.name), group.arn, registrar{k.ELBv2, group.nodePort}, members))
+	}
+	return pools, nil
 }
 
 // Plan implements [lb.Kind].
@@ -121,7 +146,7 @@ func (k *Kind) Plan(ctx context.Context, req *lb.Request, spec *lb.Spec, backend
 		return nil, err
 	}
 	done := p.planListeners(routes, destinations)
-	rules := p.planNodeRules(p.nodeRules(routes, subnets), backends.Groups)
+	rules := p.planNodeRules(p.nodeRules(routes, subnets), backends.Groups, p.created)
 
 	var pools []*target.Pool
 	inUse := map[string]bool{}
@@ -148,25 +173,17 @@ func (k *Kind) PlanDelete(ctx context.Context, req *lb.Request) error {
 	if err != nil {
 		return err
 	}
-	rules := p.planNodeRules(nil, secgroup.NodeGroups{})
 	var deleted *cloudprovider.Change
-	if p.exists {
-		var first []*cloudprovider.Change
-		if req.Orphaned() {
-			// No finalizer remembers an orphan, so it stays until all else is gone or marked.
-			own, _ := p.ownGroup()
-			first = append(p.planMarks(own), rules...)
-		}
-		deleted = req.Plan.Add(cloudprovider.Change{
-			Verb: cloudprovider.Delete, Resource: resource(req.Name), Detail: p.have.hostname, Disruptive: true,
-			Do: func(ctx context.Context) error {
-				_, err := k.ELBv2.DeleteLoadBalancer(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &p.have.arn})
-				if err = api.Ignore(err, "LoadBalancerNotFound"); err == nil {
-					k.balancers.Remove(req.Name)
-				}
-				return err
-			},
-		}, first...)
+	var rules []*cloudprovider.Change
+	if req.Orphaned() && p.exists {
+		// No finalizer remembers an orphan, so it stays until all else is gone or marked.
+		own, _ := p.ownGroup()
+		rules = p.planNodeRules(nil, secgroup.NodeGroups{}, nil)
+		deleted = p.planDeleteBalancer(append(p.planMarks(own), rules...))
+	} else {
+		// An NLB that AWS protects from deletion goes on serving.
+		deleted = p.planDeleteBalancer(nil)
+		rules = p.planNodeRules(nil, secgroup.NodeGroups{}, deleted)
 	}
 	for _, group := range p.ours {
 		p.planDeleteTargetGroup(group, append(slices.Clip(rules), deleted))
@@ -175,6 +192,21 @@ func (k *Kind) PlanDelete(ctx context.Context, req *lb.Request) error {
 	values, _, _ := annotation.Parse(req.Service.Annotations)
 	p.planDeleteOwnGroup(values.SecurityGroups, deleted)
 	return nil
+}
+
+func (p *planner) planDeleteBalancer(after []*cloudprovider.Change) *cloudprovider.Change {
+	if !p.exists {
+		return nil
+	}
+	change := p.add(cloudprovider.Delete, resource(p.req.Name), p.have.hostname, func(ctx context.Context) error {
+		_, err := p.ELBv2.DeleteLoadBalancer(ctx, &elbv2.DeleteLoadBalancerInput{LoadBalancerArn: &p.have.arn})
+		if err = api.Ignore(err, "LoadBalancerNotFound"); err == nil {
+			p.balancers.Remove(p.req.Name)
+		}
+		return err
+	}, after...)
+	change.Disruptive = true
+	return change
 }
 
 func (p *planner) add(verb cloudprovider.Verb, resource, detail string, do func(context.Context) error, after ...*cloudprovider.Change) *cloudprovider.Change {

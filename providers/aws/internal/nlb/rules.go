@@ -1,6 +1,7 @@
 package nlb
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/subnet"
+	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
 
 // The descriptions of rules in the Nodes' groups. The first two end in the NLB's name.
@@ -39,9 +41,28 @@ func (p *planner) nodeRules(routes []route, subnets []subnet.Subnet) secgroup.Ru
 	return rules
 }
 
-func (p *planner) planNodeRules(rules secgroup.Rules, nodes secgroup.NodeGroups) []*cloudprovider.Change {
-	claim := secgroup.Claim{Owner: resource(p.req.Name), Rules: rules, In: nodes, Revocable: p.revocable, Users: p.users}
-	return p.Groups.Claim(p.req.Groups, claim).Plan(p.req.Plan, p.created)
+func (p *planner) planNodeRules(rules secgroup.Rules, nodes secgroup.NodeGroups, after *cloudprovider.Change) []*cloudprovider.Change {
+	claim := secgroup.Claim{
+		Owner: resource(p.req.Name), Rules: rules, In: nodes, Users: p.users,
+		Revocable: func(group secgroup.Group, rule secgroup.Rule) bool {
+			return p.revocable(group, rule) && (slices.Contains(nodes.IDs, group.ID) || p.tends(group))
+		},
+	}
+	return p.Groups.Claim(p.req.Groups, claim).Plan(p.req.Plan, after)
+}
+
+// tends reports whether a group is the cluster's, or has been opened for this
+// NLB. Other clusters in the VPC describe their rules as we do.
+func (p *planner) tends(group secgroup.Group) bool {
+	if p.Uses(group.Tags) {
+		return true
+	}
+	for _, description := range group.Rules {
+		if name, _ := namedIn(description); name == p.req.Name {
+			return true
+		}
+	}
+	return false
 }
 
 // namedIn gives the NLB that a rule's description names.
@@ -78,11 +99,36 @@ func (p *planner) users(group secgroup.Group, rule secgroup.Rule) []string {
 	checkers := p.checkers(rule)
 	for client, description := range group.Rules {
 		name, isClient := strings.CutPrefix(description, clientRule)
-		if isClient && (rule == secgroup.PathMTU(client.Source) || checkers[name]) {
+		// A rule that this NLB took over from one that is gone stands for no other.
+		inherited := isClient && p.allBalancers[name].arn == "" && p.revocable(group, client)
+		if isClient && !inherited && (rule == secgroup.PathMTU(client.Source) || checkers[name]) {
 			users = append(users, resource(name))
+		}
+		if isClient && p.req.Orphaned() && (rule == client || rule == secgroup.PathMTU(client.Source)) {
+			users = append(users, p.heirs(group, client)...)
 		}
 	}
 	return users
+}
+
+// heirs gives the NLBs that have the node port of an orphan's client rule. They
+// found the rule there, and so made none of their own. An NLB whose rules are all
+// in other groups is another cluster's.
+func (p *planner) heirs(group secgroup.Group, client secgroup.Rule) []string {
+	var heirs []string
+	for _, targets := range p.allGroups {
+		name := p.otherUser(targets)
+		if targets.nodePort != client.From || !naming.ForService(name) {
+			continue
+		}
+		opened := func(g secgroup.Group) bool {
+			return slices.Contains(slices.Collect(maps.Values(g.Rules)), clientRule+name)
+		}
+		if opened(group) || !slices.ContainsFunc(slices.Collect(maps.Values(p.req.Groups)), opened) {
+			heirs = append(heirs, resource(name))
+		}
+	}
+	return heirs
 }
 
 // checkers gives the NLBs, besides this one, whose health checks a rule is for.

@@ -141,6 +141,13 @@ func (b *Backends) add(instance *instances.Instance) {
 	}
 }
 
+// Spare lets these instances stay wherever they are registered.
+func (b *Backends) Spare(refs []instances.Ref) {
+	for _, ref := range refs {
+		b.idle[ref.ID] = retryNever
+	}
+}
+
 // nodeGroup gives an instance's only group, or else its one group with the cluster's tag.
 func (p *Planner) nodeGroup(instance *instances.Instance, groups secgroup.Groups) (string, bool) {
 	ids := instance.SecurityGroups
