@@ -25,7 +25,7 @@ import (
 const (
 	programName = "cloud-controller-manager"
 	// heapGrowth suits a program that mostly waits, on a node whose memory is shared.
-	heapGrowth = 50
+	heapGrowth = 25
 )
 
 // Main runs the program with the process's arguments, and exits.
