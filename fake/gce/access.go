@@ -67,6 +67,9 @@ func (s *Simulator) configFile(settings settings) []byte {
 	if settings.compute.SharedVPC {
 		keys["network-project-id"] = []string{HostProject}
 	}
+	if settings.compute.LegacyNetwork {
+		delete(keys, "subnetwork-name")
+	}
 	if settings.tokenURL {
 		keys["token-url"] = []string{s.world.URL + identity.TokenURLPath}
 	}

@@ -34,6 +34,15 @@ func TestExternalIPSurvivesOnlyWhileReserved(t *testing.T) {
 	equal(t, "the lost IP came back", p.do(externalBalancer("out")[2], "GET "+rules+"out").IPAddress == ip, false)
 }
 
+func TestALegacyNetworkHasNoSubnetworksAndNoInternalAddresses(t *testing.T) {
+	p := start(t, gce.LegacyNetwork())
+	p.refuses("GET "+inRegion+"/subnetworks/isobar", "404 notFound", "")
+	p.refuses(reserve+"{'name':'a','addressType':'INTERNAL'}", "400 invalid", "legacy")
+	steps := internalBalancer("in")
+	p.do(steps[:len(steps)-1]...)
+	p.refuses(steps[len(steps)-1], "400 invalid", "legacy")
+}
+
 func TestRulesShareOnlyAReservedIP(t *testing.T) {
 	p := start(t)
 	p.do(externalBalancer("out")...)

@@ -127,8 +127,8 @@ func (s *Simulator) credentials(caller identity.Caller) oauth2.TokenSource {
 // Network gives the URL of the cloud's network.
 func (s *Simulator) Network() string { return s.state.Link(s.state.Network()) }
 
-// Subnetwork gives the URL of the instances' subnetwork.
-func (s *Simulator) Subnetwork() string { return s.state.Link(s.state.Subnetwork()) }
+// Subnetwork gives the URL of the instances' subnetwork, if they have one.
+func (s *Simulator) Subnetwork() string { return s.state.SubnetworkLink() }
 
 // Grant replaces the controller's IAM permissions; see [Permissions].
 func (s *Simulator) Grant(permissions ...string) { s.accounts.Grant(permissions) }

@@ -88,6 +88,10 @@ func SharedVPC() Option { return func(s *settings) { s.compute.SharedVPC = true 
 // AutoNetwork makes the network the auto-mode one named "default".
 func AutoNetwork() Option { return func(s *settings) { s.compute.AutoNetwork = true } }
 
+// LegacyNetwork makes the network a legacy one, which has [NodeRange] and no
+// subnetworks. No internal address can be reserved on it.
+func LegacyNetwork() Option { return func(s *settings) { s.compute.LegacyNetwork = true } }
+
 // FQDNNodes names each Node by its instance's internal DNS name.
 func FQDNNodes() Option { return func(s *settings) { s.compute.FQDNNodes = true } }
 

@@ -59,7 +59,7 @@ func (a *address) admitInternal(c *call) error {
 	return cmp.Or(
 		choose("resource.networkTier", &a.NetworkTier, premiumTier),
 		choose("resource.purpose", &a.Purpose, "GCE_ENDPOINT", sharedVIP),
-		c.internalIP("resource.address", &a.Address, subnet))
+		c.internalIP("resource.address", &a.Address, subnet.IPCIDRRange))
 }
 
 // admitExternal takes a new IP, or promotes the ephemeral IP of a rule.

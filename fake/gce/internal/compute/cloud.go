@@ -7,6 +7,7 @@
 package compute
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -41,6 +42,8 @@ type Config struct {
 	SharedVPC bool
 	// AutoNetwork makes the network the auto-mode one named "default".
 	AutoNetwork bool
+	// LegacyNetwork gives the network one range in place of subnetworks.
+	LegacyNetwork bool
 	// FQDNNodes names each Node by its instance's internal DNS name.
 	FQDNNodes bool
 	// AliasRanges gives each instance a /24 of the pod range.
@@ -78,6 +81,9 @@ func New(world sim.World, config Config) (*Cloud, error) {
 	zones := []string{Region + "-a", Region + "-b", Region + "-c", Region + "-f"}
 	if world.Zones < 1 || world.Zones > len(zones) {
 		return nil, fmt.Errorf("the region %s offers 1 to %d zones, not %d", Region, len(zones), world.Zones)
+	}
+	if config.LegacyNetwork && (config.SharedVPC || config.AutoNetwork || config.AliasRanges || config.DualStack) {
+		return nil, errors.New("a legacy network cannot be shared, be in auto mode, or have alias ranges or IPv6")
 	}
 	c := &Cloud{
 		world:      world,

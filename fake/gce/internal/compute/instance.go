@@ -27,7 +27,7 @@ type Tags struct {
 type NetworkInterface struct {
 	Name                     string         `json:"name"`
 	Network                  string         `json:"network"`
-	Subnetwork               string         `json:"subnetwork"`
+	Subnetwork               string         `json:"subnetwork,omitempty"`
 	NetworkIP                string         `json:"networkIP,omitempty"`
 	StackType                string         `json:"stackType,omitempty"`
 	AccessConfigs            []AccessConfig `json:"accessConfigs,omitempty"`

@@ -28,12 +28,12 @@ func (c *Cloud) allocateExternal() (string, error) {
 }
 
 // internalIP checks the IP that a field asks for, or fills in a free one.
-func (c *Cloud) internalIP(field string, ip *string, subnet *subnetwork) (err error) {
+func (c *Cloud) internalIP(field string, ip *string, cidr netip.Prefix) (err error) {
 	if *ip == "" {
-		*ip, err = c.allocate(subnet.IPCIDRRange)
+		*ip, err = c.allocate(cidr)
 		return err
 	}
-	if parsed, err := netip.ParseAddr(*ip); err != nil || !assignable(subnet.IPCIDRRange, parsed) {
+	if parsed, err := netip.ParseAddr(*ip); err != nil || !assignable(cidr, parsed) {
 		return invalid(field, *ip, "Requested internal IP address is outside the subnetwork CIDR range.")
 	}
 	return nil

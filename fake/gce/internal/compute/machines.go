@@ -51,7 +51,7 @@ func (c *Cloud) newInterface(serial int) (NetworkInterface, error) {
 	internal, internalErr := c.allocate(netip.MustParsePrefix(NodeRange))
 	external, externalErr := c.allocateExternal()
 	nic := NetworkInterface{
-		Name: "nic0", Network: c.Link(c.Network()), Subnetwork: c.Link(c.Subnetwork()),
+		Name: "nic0", Network: c.Link(c.Network()), Subnetwork: c.SubnetworkLink(),
 		NetworkIP: internal, StackType: "IPV4_ONLY",
 		AccessConfigs: []AccessConfig{{Name: "External NAT", Type: "ONE_TO_ONE_NAT", NatIP: external}},
 	}

@@ -33,7 +33,8 @@ type zone struct {
 type network struct {
 	Meta
 	AutoCreateSubnetworks bool     `json:"autoCreateSubnetworks"`
-	Subnetworks           []string `json:"subnetworks"`
+	Subnetworks           []string `json:"subnetworks,omitempty"`
+	IPv4Range             string   `json:"IPv4Range,omitempty"`
 }
 
 type subnetwork struct {
@@ -69,6 +70,14 @@ func (c *Cloud) Subnetwork() Path {
 	return Path{Project: network.Project, Scope: Regional, Location: Region, Collection: "subnetworks", Name: network.Name}
 }
 
+// SubnetworkLink gives the URL of [Cloud.Subnetwork], or "" on a legacy network.
+func (c *Cloud) SubnetworkLink() string {
+	if c.config.LegacyNetwork {
+		return ""
+	}
+	return c.Link(c.Subnetwork())
+}
+
 func (c *Cloud) addProject(id, number string) {
 	project := c.newMeta(Path{Project: id}, "project")
 	project.Name, project.ID = id, number
@@ -89,6 +98,19 @@ func (c *Cloud) addProject(id, number string) {
 func (c *Cloud) addNetwork() {
 	network := &network{Meta: c.newMeta(c.Network(), "network"), AutoCreateSubnetworks: c.config.AutoNetwork}
 	routes := Path{Project: network.path.Project, Scope: Global, Collection: "routes"}
+	if c.config.LegacyNetwork {
+		network.IPv4Range = NodeRange
+	} else {
+		c.addSubnetworks(network, routes)
+	}
+	c.put(network)
+	c.put(&route{
+		Meta: c.newMeta(routes.named("default-route-internet"), "route"), Network: network.SelfLink,
+		DestRange: "0.0.0.0/0", Priority: new(int32(defaultPriority)), NextHopGateway: c.Link(internetGateway(routes.Project)),
+	})
+}
+
+func (c *Cloud) addSubnetworks(network *network, routes Path) {
 	addSubnetwork := func(name, cidr string) *subnetwork {
 		subnet := &subnetwork{
 			Meta: c.newMeta(c.Subnetwork().named(name), "subnetwork"), Network: network.SelfLink,
@@ -110,11 +132,6 @@ func (c *Cloud) addNetwork() {
 	if c.config.DualStack {
 		nodes.StackType, nodes.InternalIPv6Prefix = "IPV4_IPV6", ipv6Range
 	}
-	c.put(network)
-	c.put(&route{
-		Meta: c.newMeta(routes.named("default-route-internet"), "route"), Network: network.SelfLink,
-		DestRange: "0.0.0.0/0", Priority: new(int32(defaultPriority)), NextHopGateway: c.Link(internetGateway(routes.Project)),
-	})
 }
 
 // useNetwork resolves the network of a firewall or route, which is in its project.
@@ -129,6 +146,9 @@ func (c *call) useNetwork(link *string) error {
 
 // useSubnetwork resolves the subnetwork of an internal IP address.
 func (c *call) useSubnetwork(link *string) (*subnetwork, error) {
+	if c.config.LegacyNetwork {
+		return nil, invalid("resource.subnetwork", *link, "A legacy network has no subnetworks, and no reserved internal addresses.")
+	}
 	if *link == "" {
 		if !c.config.AutoNetwork {
 			return nil, invalid("resource.subnetwork", "", "A subnetwork must be specified for a network in custom subnet mode.")

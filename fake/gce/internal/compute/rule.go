@@ -1,6 +1,9 @@
 package compute
 
-import "cmp"
+import (
+	"cmp"
+	"net/netip"
+)
 
 const (
 	maxRulePorts          = 5
@@ -107,14 +110,20 @@ func (r *forwardingRule) admitInternalIP(c *call) error {
 			return err
 		}
 	}
-	subnet, err := c.useSubnetwork(&r.Subnetwork)
-	if err != nil {
-		return err
+	cidr := netip.MustParsePrefix(NodeRange)
+	if !c.config.LegacyNetwork || r.Subnetwork != "" {
+		subnet, err := c.useSubnetwork(&r.Subnetwork)
+		if err != nil {
+			return err
+		}
+		cidr = subnet.IPCIDRRange
+	} else if r.AllowGlobalAccess {
+		return invalid("resource.allowGlobalAccess", true, "A legacy network has no global access.")
 	}
-	r.Network = subnet.Network
+	r.Network = c.Link(c.Network())
 	return cmp.Or(
 		choose("resource.networkTier", &r.NetworkTier, premiumTier),
-		c.internalIP("resource.IPAddress", &r.IPAddress, subnet))
+		c.internalIP("resource.IPAddress", &r.IPAddress, cidr))
 }
 
 // checkSharing lets rules share an IP if it is reserved, an internal one for
