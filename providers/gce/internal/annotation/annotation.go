@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
 	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
@@ -49,7 +50,7 @@ var (
 		meaning: "Leaves an external Service to ingress-gce, unless it has the finalizer `gke.networking.io/l4-netlb-v1`.",
 	}
 	subnet = annotation{
-		keys: []string{"networking.gke.io/internal-load-balancer-subnet"},
+		keys: []string{SubnetKey},
 		form: "The name of a subnet", standard: "The cluster's subnet",
 		meaning: "Where an internal IP comes from, in the cluster's region and network. A change gives a new IP.",
 	}
@@ -92,8 +93,11 @@ func (a annotation) read(svc *v1.Service) ([]string, error) {
 	return values, nil
 }
 
-// first gives the value of the first key that is present, or "".
+// first gives the value of the first key that is present, or "". It reads no other.
 func (a annotation) first(svc *v1.Service) (string, error) {
+	if at := slices.IndexFunc(a.keys, func(key string) bool { return metav1.HasAnnotation(svc.ObjectMeta, key) }); at >= 0 {
+		a.keys = a.keys[at : at+1]
+	}
 	values, err := a.read(svc)
 	return append(values, "")[0], err
 }
@@ -113,6 +117,9 @@ func Tier(svc *v1.Service) (string, error) {
 
 // RBS reports whether the Service asks for ingress-gce.
 func RBS(svc *v1.Service) bool { return svc.Annotations[rbs.keys[0]] == "enabled" }
+
+// SubnetKey is the key that [Subnet] reads.
+const SubnetKey = "networking.gke.io/internal-load-balancer-subnet"
 
 // Subnet gives the name of the subnet for an internal IP, or "".
 func Subnet(svc *v1.Service) (string, error) {

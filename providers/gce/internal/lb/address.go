@@ -45,7 +45,7 @@ type front struct {
 
 	// hold is the address to reserve, if any, in place of any that is held.
 	hold *pb.Address
-	// wish is an IP that the hold takes if it is still free.
+	// wish is an IP that the hold or the rule takes if it is still free.
 	wish string
 	// keep is true if the hold outlasts the plan.
 	keep bool
@@ -64,14 +64,14 @@ func (j *job) chooseFront(ctx context.Context, want *spec.Spec, target parts.Tar
 	serving := f.serving()
 	f.ip.Value = cmp.Or(want.IP, serving.GetIPAddress(), heldIP)
 	f.compareRules(target.Displaces())
-	// On a legacy network no internal IP can be reserved.
-	if legacy := want.Scheme == spec.Internal && f.subnet() == ""; legacy || len(f.missing) == 0 && !want.Mixed() {
-		return f, nil
-	}
 	if f.ip.Value == "" && len(j.HaveRules) == 0 {
 		if err := f.recall(ctx, lastIP); err != nil {
 			return nil, err
 		}
+	}
+	// On a legacy network no internal IP can be reserved.
+	if legacy := want.Scheme == spec.Internal && f.subnet() == ""; legacy || len(f.missing) == 0 && !want.Mixed() {
+		return f, nil
 	}
 	return f, f.chooseHold(ctx, serving)
 }
@@ -106,7 +106,10 @@ func (f *front) recall(ctx context.Context, lastIP string) error {
 	owner, err := f.ownerOf(ctx, lastIP)
 	switch {
 	case owner != nil && f.suitsAddress(owner) && !isHold(owner):
-		f.ip.Value = lastIP
+		var free bool
+		if free, err = f.hasRoom(ctx, owner); free {
+			f.ip.Value = lastIP
+		}
 	case owner == nil && f.want.Scheme == spec.Internal:
 		f.wish = lastIP
 	}
@@ -164,7 +167,7 @@ func (f *front) chooseHold(ctx context.Context, serving *pb.ForwardingRule) erro
 // no IP to lose, and a burst of holds would exhaust a small quota of addresses.
 // But a second rule, and the firewall of a pool's own check, need it beforehand.
 func (f *front) ruleCanPick() bool {
-	return (len(f.HaveRules) == 0 || f.changesScheme()) && f.wish == "" && !f.want.Mixed() && (f.want.Scheme == spec.Internal || !f.want.Local)
+	return (len(f.HaveRules) == 0 || f.changesScheme()) && !f.want.Mixed() && (f.want.Scheme == spec.Internal || !f.want.Local)
 }
 
 func (f *front) canShare(address *pb.Address) bool {
@@ -214,13 +217,14 @@ func (f *front) planHold(after []*parts.Change) {
 	}, replaced)
 }
 
-func (f *front) reserve(ctx context.Context) (err error) {
-	if f.wish != "" {
-		err = f.insert(ctx, f.address(f.wish, f.tier))
-	}
-	if f.wish == "" || api.IsInvalid(err) || api.IsTaken(err) {
-		err = f.insert(ctx, f.hold)
-	}
+func (f *front) reserve(ctx context.Context) error {
+	err := f.takeIP(f.hold.GetAddress(), func(ip string) error {
+		f.hold.Address = optional.Of(ip)
+		if err := f.insert(ctx, f.hold); err != nil {
+			return err
+		}
+		return f.giveBackIfTaken(ctx)
+	})
 	if err == nil && f.ip.Value == "" {
 		f.ip.Value = f.held.GetAddress()
 	}
@@ -245,7 +249,7 @@ func (f *front) insert(ctx context.Context, address *pb.Address) (err error) {
 }
 
 func (f *front) planRelease(after []*parts.Change) {
-	if f.keep || f.hold == nil && f.held == nil {
+	if f.keep || f.hold == nil && (f.held == nil || f.isAdopted(f.held)) {
 		return
 	}
 	f.Add(parts.Change{

@@ -114,8 +114,12 @@ func (f *front) planAttach(after []*parts.Change) []*parts.Change {
 }
 
 func (f *front) attach(ctx context.Context, rule *pb.ForwardingRule) error {
-	rule.Description, rule.IPAddress, rule.NetworkTier = new(spec.Description(f.want.Service)), optional.Of(f.ip.Value), optional.Of(f.tier)
-	if err := f.Rules.Insert(ctx, rule); err != nil || f.ip.Value != "" {
+	rule.Description, rule.NetworkTier = new(spec.Description(f.want.Service)), optional.Of(f.tier)
+	err := f.takeIP(f.ip.Value, func(ip string) error {
+		rule.IPAddress = optional.Of(ip)
+		return f.Rules.Insert(ctx, rule)
+	})
+	if err != nil || f.ip.Value != "" {
 		return err
 	}
 	made, err := readBack(ctx, f.Rules, rule.GetName())

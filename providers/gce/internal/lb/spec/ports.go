@@ -26,9 +26,15 @@ func (p Ports) List() []string {
 // Range gives the range from the lowest port to the highest, as in "80-80".
 func (p Ports) Range() string { return fmt.Sprintf("%d-%d", p[0], p[len(p)-1]) }
 
-// Merge sorts a firewall's ports and ranges and joins those that touch, so that
-// two ways to write the same ports come out equal.
-func Merge(entries []string) []string {
+// Overlap reports whether two lists of ports and ranges have a port in common.
+func Overlap(a, b []string) bool {
+	others := spansOf(b)
+	return slices.ContainsFunc(spansOf(a), func(one span) bool {
+		return slices.ContainsFunc(others, func(other span) bool { return one.first <= other.last && other.first <= one.last })
+	})
+}
+
+func spansOf(entries []string) []span {
 	spans := make([]span, len(entries))
 	for i, entry := range entries {
 		first, last, _ := strings.Cut(entry, "-")
@@ -36,6 +42,13 @@ func Merge(entries []string) []string {
 		spans[i].first, _ = strconv.Atoi(first)
 		spans[i].last, _ = strconv.Atoi(cmp.Or(last, first))
 	}
+	return spans
+}
+
+// Merge sorts a firewall's ports and ranges and joins those that touch, so that
+// two ways to write the same ports come out equal.
+func Merge(entries []string) []string {
+	spans := spansOf(entries)
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.first, b.first) })
 	var merged []string
 	for i := 0; i < len(spans); {
