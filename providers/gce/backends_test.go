@@ -3,6 +3,7 @@ package gce_test
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -114,6 +115,41 @@ func TestAVMThatAGroupRefusesIsAWarning(t *testing.T) {
 	w.Expect(w.changes(svc)).To(BeEmpty())
 }
 
+func TestManyVMsOfAnotherSubnetDoNotHoldUpAGroup(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.addNodes(29, "us-central1-a")
+	var good []cloudprovider.Node
+	for i, node := range w.nodes {
+		// These come first by name, so they would be the first in an empty group.
+		if i >= 14 || !strings.Contains(node.ProviderID, "us-central1-a") {
+			good = append(good, node)
+			continue
+		}
+		w.Expect(w.sim.EditInstance(node.Name, func(vm *simgce.Instance) { vm.NetworkInterfaces[0].Subnetwork += "-other" })).To(Succeed())
+	}
+	svc := service(internal)
+	plan, err := w.sync(svc)
+	w.Expect(plan.Warnings(), err).To(ConsistOf(HaveField("Reason", "BackendRefused")))
+	w.expectServing(svc, good)
+}
+
+func TestNodesOfWhichNoneHasAVMEmptyNoLoadBalancer(t *testing.T) {
+	t.Parallel()
+	onBothSchemes(t, func(t *testing.T, scheme edit) {
+		w := newWorld(t)
+		svc := w.ensure(service(scheme))
+		// Upstream does not read the project in a provider ID.
+		for i := range w.nodes {
+			w.nodes[i].ProviderID = strings.Replace(w.nodes[i].ProviderID, simgce.Project, simgce.ProjectNumber, 1)
+		}
+		w.restart()
+		w.Expect(w.syncBackends(svc)).To(advises("no Node has a VM", "project-id"))
+		w.Expect(w.syncOnly(svc)).To(advises("no Node has a VM", "project-id"))
+		w.expectServing(svc, w.nodes)
+	})
+}
+
 func TestAZonesOutageDoesNotHoldUpTheOthers(t *testing.T) {
 	t.Parallel()
 	onBothSchemes(t, func(t *testing.T, scheme edit) {
@@ -192,6 +228,18 @@ func TestAHalfMadeLoadBalancerIsDeletedWhateverTheServiceNowSays(t *testing.T) {
 		w.Expect(w.remove(svc)).To(Succeed())
 		w.expectNoLeaks()
 	})
+}
+
+func TestADeletionIsFinishedWithoutThePermissionsOfTheOtherScheme(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simgce.Permissions(roleWithout("regionBackendServices.get", "regionBackendServices.list")...))
+	svc := w.ensure(service())
+	// Older versions of upstream give an external Service no finalizer of the provider.
+	svc.Finalizers = nil
+	w.fault(sim.Fault{Call: "targetPools.delete", Error: "invalid", Times: 1})
+	w.Expect(w.remove(svc)).NotTo(Succeed())
+	w.Expect(w.remove(svc)).To(Succeed())
+	w.expectNoLeaks()
 }
 
 func TestAPartThatSomeoneElseUsesHoldsUpTheDeletion(t *testing.T) {

@@ -2,6 +2,7 @@ package gce_test
 
 import (
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,6 +60,14 @@ func TestRoutesOfAClusterWithALongerNameAreNotOurs(t *testing.T) {
 	w.cloud.ClusterName = ".*|"
 	w.restart()
 	w.Expect(w.routes().List(w.ctx, w.nodes)).Error().To(advises("cannot be named", "--cluster-name"))
+}
+
+func TestTheRouteOfANodeThatIsLeftAloneIsStillItsRoute(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simgce.FQDNNodes())
+	w.Expect(w.routes().Create(w.ctx, podCIDR(0), w.nodes[0])).To(Succeed())
+	w.nodes[0].ProviderID = strings.Replace(w.nodes[0].ProviderID, simgce.Project, "other", 1)
+	w.Expect(w.routes().List(w.ctx, w.nodes)).To(ConsistOf(HaveField("NodeName", w.nodes[0].Name)))
 }
 
 func TestAThousandRoutesSpanPagesUnderASmallQuota(t *testing.T) {

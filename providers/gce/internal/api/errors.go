@@ -109,6 +109,12 @@ func advise(err error) error {
 		return cloudprovider.Pending(BusyDelay, err)
 	case failure.overQuota():
 		return cloudprovider.WithRemedy(err, "raise the project's quota that the error names, or delete what is unused")
+	case strings.Contains(failure.Message, "insufficient authentication scopes"):
+		return cloudprovider.WithRemedy(err, "give the controller manager's VM the access scope compute-rw or cloud-platform")
+	case failure.is("accessNotConfigured"):
+		return cloudprovider.WithRemedy(err, "enable compute.googleapis.com in the project that the error names")
+	case strings.Contains(failure.Message, "constraints/"):
+		return cloudprovider.WithRemedy(err, "have the organization policy that the error names allow it, or change the Service to suit it")
 	case failure.denied():
 		return cloudprovider.WithRemedy(err, "grant the controller manager's service account the role in deploy/iam/gce.yaml")
 	case failure.Status == http.StatusUnauthorized:
@@ -158,6 +164,11 @@ func IsInUse(err error) bool {
 // IsUnavailable reports that the API could not answer, as in a zone's outage.
 func IsUnavailable(err error) bool {
 	return matches(err, func(e *Error) bool { return e.Status >= http.StatusInternalServerError })
+}
+
+// IsWrongSubnet reports that a group has members in another subnet than a VM's.
+func IsWrongSubnet(err error) bool {
+	return matches(err, func(e *Error) bool { return e.is("wrongSubnetwork", "WRONG_SUBNETWORK") })
 }
 
 // IsAlreadySo reports that a VM to add is a member, or that one to remove is not.

@@ -20,6 +20,8 @@ type VM struct {
 	ID uint64
 	// Tag is the network tag that stands for it in firewalls, if it has one.
 	Tag string
+	// Subnet is the partial URL of its first interface's subnet, if that is known.
+	Subnet string
 	// PoolSubnet is the subnet that its Node is labelled with, if any.
 	PoolSubnet string
 }
@@ -54,16 +56,17 @@ func (f *Finder) Backends(ctx context.Context, nodes []cloudprovider.Node, reche
 			f.find(ctx, f.known.stale(nodes, usable))
 			f.known.refreshing.Release(1)
 		}
-		if backends := f.assemble(nodes); backends != nil {
-			return backends, ctx.Err()
+		if backends, err := f.assemble(nodes); backends != nil || err != nil {
+			return backends, cmp.Or(ctx.Err(), err)
 		}
 	}
 	return nil, ctx.Err()
 }
 
 // assemble gives nil if a record has been dropped meanwhile: to have none says
-// nothing of a Node's VM.
-func (f *Finder) assemble(nodes []cloudprovider.Node) *Backends {
+// nothing of a Node's VM. That no Node at all has a VM is likelier a wrong
+// setting than the truth, and must not empty every load balancer.
+func (f *Finder) assemble(nodes []cloudprovider.Node) (*Backends, error) {
 	f.known.mu.Lock()
 	defer f.known.mu.Unlock()
 	b := &Backends{VMs: make([]*VM, 0, len(nodes))}
@@ -71,16 +74,21 @@ func (f *Finder) assemble(nodes []cloudprovider.Node) *Backends {
 	for _, node := range nodes {
 		last := f.known.byNode.Get(node.Name)
 		if last.At.IsZero() {
-			return nil
+			return nil, nil
 		}
 		r := last.Value
 		if unread = cmp.Or(unread, r.err); r.vm != nil && r.vm.Project == f.cluster.Project {
 			b.VMs = append(b.VMs, r.vm)
 		}
 	}
+	if len(b.VMs) == 0 && len(nodes) > 0 {
+		return nil, cmp.Or(unread, cloudprovider.WithRemedy(
+			fmt.Errorf("no Node has a VM in project %s and region %s, so the backends stay as they are", f.cluster.Project, f.cluster.Region),
+			"make project-id and local-zone in the cloud config agree with the Nodes' provider IDs"))
+	}
 	b.Incomplete = unread != nil
 	if last := f.known.last; last != nil && !last.Incomplete && !b.Incomplete && slices.Equal(last.VMs, b.VMs) {
-		return last
+		return last, nil
 	}
 	b.Links = Links(b.VMs)
 	if b.Tags = f.options.NodeTags; len(b.Tags) == 0 {
@@ -88,7 +96,7 @@ func (f *Finder) assemble(nodes []cloudprovider.Node) *Backends {
 		b.TagsErr = cmp.Or(unread, b.TagsErr)
 	}
 	f.known.last = b
-	return b
+	return b, nil
 }
 
 // Links gives the partial URLs of VMs, sorted and without repeats.

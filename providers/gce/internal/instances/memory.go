@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/gce/internal/api"
 	"github.com/isobar-k8s/isobar/providers/internal/recent"
 )
 
@@ -77,6 +78,9 @@ func recordOf(node cloudprovider.Node, found finding) record {
 	// A VM that cannot be read is taken to be where its provider ID says.
 	if r.err = found.err; found.ref.Zone != "" {
 		r.vm = &VM{Ref: found.ref, Link: found.ref.Link(), ID: found.vm.GetId(), Tag: nodeTag(found.vm), PoolSubnet: node.Labels[poolSubnetLabel]}
+		if nics := found.vm.GetNetworkInterfaces(); len(nics) > 0 {
+			r.vm.Subnet = api.Partial(nics[0].GetSubnetwork())
+		}
 		if r.providerID == "" {
 			r.providerID = found.ref.providerID()
 		}

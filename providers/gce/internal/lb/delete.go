@@ -27,7 +27,7 @@ func (p *Planner) PlanDelete(ctx context.Context, svc *v1.Service) (*cloudprovid
 		(errors.Is(err, cloudprovider.ErrHandledElsewhere) || isTheirs(rule) || p.leftToOthers(svc, scheme, rule)) {
 		return nil, errLeftToIngressGCE
 	}
-	return p.planDelete(ctx, j, func(scheme spec.Scheme) bool { return !signs || j.mayHave(svc, scheme) })
+	return p.planDelete(ctx, j, func(s spec.Scheme) bool { return j.mayHave(svc, s) || !signs && s == scheme })
 }
 
 // PlanDeleteListed implements [cloudprovider.LoadBalancerLister].

@@ -57,9 +57,12 @@ func (t *Table) List(ctx context.Context, nodes []cloudprovider.Node) ([]cloudpr
 	}
 	byVM := make(map[instances.Ref]string, len(nodes))
 	for _, node := range nodes {
-		if ref, err := t.finder.RefOf(node); err == nil {
-			byVM[instances.Ref{Zone: ref.Zone, Name: ref.Name}] = node.Name
+		ref, err := t.finder.RefOf(node)
+		if err != nil {
+			// A Node that is left alone keeps the route that upstream matched by its name.
+			ref.Name, _, _ = strings.Cut(node.Name, ".")
 		}
+		byVM[instances.Ref{Zone: ref.Zone, Name: ref.Name}] = node.Name
 	}
 	var routes []cloudprovider.Route
 	for _, route := range listed {

@@ -23,6 +23,23 @@ type roster struct {
 	links []string
 }
 
+// bySubnet splits some of the sorted links by their VMs' subnets. A group takes
+// only the subnet of its first member, so the largest share comes first.
+func (r *roster) bySubnet(links []string) [][]string {
+	shares := map[string][]*instances.VM{}
+	for _, vm := range r.vms {
+		if _, found := slices.BinarySearch(links, vm.Link); found {
+			shares[vm.Subnet] = append(shares[vm.Subnet], vm)
+		}
+	}
+	var split [][]string
+	for _, vms := range shares {
+		split = append(split, instances.Links(vms))
+	}
+	slices.SortFunc(split, func(a, b []string) int { return cmp.Or(len(b)-len(a), slices.Compare(a, b)) })
+	return split
+}
+
 // group is the instance group of one zone, which all internal load balancers share.
 type group struct {
 	in   api.InstanceGroups
@@ -135,9 +152,12 @@ func (g *group) write(ctx context.Context, env *parts.Env, want *roster) error {
 		return err
 	}
 	turnover := parts.Compare(have.links, want.links)
-	removed := env.SendAll(ctx, turnover.Remove, func(ctx context.Context, vms []string) error { return g.in.Remove(ctx, g.name, vms) })
-	added := env.SendAll(ctx, turnover.Add, func(ctx context.Context, vms []string) error { return g.in.Add(ctx, g.name, vms) })
-	return parts.Worst(removed, added)
+	outcome := env.SendAll(ctx, turnover.Remove, func(ctx context.Context, vms []string) error { return g.in.Remove(ctx, g.name, vms) })
+	for _, links := range want.bySubnet(turnover.Add) {
+		added := env.SendAll(ctx, links, func(ctx context.Context, vms []string) error { return g.in.Add(ctx, g.name, vms) })
+		outcome = parts.Worst(outcome, added)
+	}
+	return outcome
 }
 
 // forget is for a group that may be deleted.

@@ -106,6 +106,9 @@ func (e *Env) SendGood(ctx context.Context, vms []string, send Send) error {
 			return slices.ContainsFunc(named, func(path string) bool { return strings.HasSuffix(link, path) })
 		})
 		switch {
+		case api.IsWrongSubnet(err):
+			// The VMs of one call to a group share their subnet.
+			return Worst(outcome, &LeftOutError{Refusal: err})
 		case len(good) == len(vms), refusals == maxRefusals:
 			return err
 		case api.IsNotFound(err):
