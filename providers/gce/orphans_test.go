@@ -2,7 +2,9 @@ package gce_test
 
 import (
 	"errors"
+	"net/http"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	v1 "k8s.io/api/core/v1"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	simgce "github.com/isobar-k8s/isobar/fake/gce"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
@@ -87,6 +90,17 @@ func (w *world) deleteOrphans(live *v1.Service) error {
 		}
 	}
 	return err
+}
+
+func TestAnOrphansCheckIsNotDeletedWhileItIsMarked(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simgce.OperationTime(20*time.Millisecond))
+	// A change of scheme was cut short, and left a check without its pool.
+	name := cloudprovider.LoadBalancerName(w.ensure(service(internal)))
+	operation := w.byHand(http.MethodPost, "global/httpHealthChecks", `{"name":"`+name+`"}`)
+	w.byHand(http.MethodPost, "global/operations/"+operation["name"].(string)+"/wait", "")
+	w.Expect(w.deleteOrphans(service())).To(Succeed())
+	w.expectNoLeaks()
 }
 
 func TestASecondRunFinishesAnOrphanWhereverTheFirstStopped(t *testing.T) {

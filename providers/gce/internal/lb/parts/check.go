@@ -73,6 +73,8 @@ type Check struct {
 	job  *Job
 	want *spec.Spec
 	have map[string]*pb.HealthCheck
+	// marked is the change that [Check.Mark] has planned, if any.
+	marked *Change
 }
 
 // Ensure plans the check and its firewall.
@@ -137,7 +139,7 @@ func (c *Check) Retire(ctx context.Context, former []string, after []*Change) er
 	names := c.job.Names
 	if c.want == nil || !c.want.Local {
 		firewall := c.job.DeleteFirewall(names.CheckFirewall(c.Scheme, names.LB), after...)
-		Delete(c.job, c.In, c.have[names.LB], slices.Concat(after, c.job.IfOrphan(firewall))...)
+		Delete(c.job, c.In, c.have[names.LB], slices.Concat(after, c.job.IfOrphan(firewall, c.marked))...)
 	}
 	if c.want == nil || c.want.Local {
 		return c.retireShared(ctx, former, after)

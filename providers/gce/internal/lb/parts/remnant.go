@@ -28,7 +28,7 @@ func (c *Check) Mark() *Change {
 		return nil
 	}
 	mark := spec.RemnantDescription(c.job.Orphan.String(), c.job.Names.ClusterID)
-	return Wanted[*pb.HealthCheck]{
+	c.marked = Wanted[*pb.HealthCheck]{
 		In: c.In, Name: have.GetName(),
 		Make: func(have *pb.HealthCheck) *pb.HealthCheck {
 			marked := proto.CloneOf(have)
@@ -40,6 +40,7 @@ func (c *Check) Mark() *Change {
 			return diff
 		},
 	}.Ensure(c.job, have)
+	return c.marked
 }
 
 // Remnants gives the checks that [Check.Mark] has marked for the cluster. It
