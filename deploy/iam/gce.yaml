@@ -3,12 +3,14 @@
 #   gcloud iam roles create isobar --project PROJECT --file gce.yaml
 #
 # On a shared VPC, create it in the host project too, with the last two groups.
-# Leave out a group whose feature the cluster does not use.
+# Leave out a group whose feature the cluster does not use. Listing orphans
+# needs the list permissions of both kinds of load balancer.
 title: Isobar cloud controller manager
 description: Reads VMs, and manages the load balancers and routes of a Kubernetes cluster.
 stage: GA
 includedPermissions:
-  # Start-up, Nodes and pod CIDRs. Only a project given by number needs projects.get.
+  # Start-up, Nodes and pod CIDRs. Only a project given by number needs projects.get,
+  # in that project.
   - compute.instances.get
   - compute.instances.list
   - compute.projects.get

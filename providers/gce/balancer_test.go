@@ -235,6 +235,13 @@ func TestABadServiceIsInvalidBeforeAnyWriteAndCanStillBeDeleted(t *testing.T) {
 	w.Expect(plan.Warnings(), err).To(ConsistOf(HaveField("Message", ContainSubstring("did you mean networking.gke.io/load-balancer-type"))))
 }
 
+func TestOnlyTheTypeAnnotationThatDecidesIsChecked(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	svc := w.ensure(service(internal, annotated("cloud.google.com/load-balancer-type", "private")))
+	w.Expect(svc.Finalizers).To(ConsistOf("gke.networking.io/l4-ilb-v1"))
+}
+
 func TestNodeTagsAreDiscovered(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, simgce.Setting("node-tags"))
@@ -339,7 +346,9 @@ func TestNetworks(t *testing.T) {
 	for name, options := range map[string][]simgce.Option{
 		"links on another host": {simgce.LinkHost("compute.example.net")},
 		"an auto-mode network":  {simgce.AutoNetwork(), simgce.Setting("subnetwork-name"), simgce.Setting("network-name")},
+		"a legacy network":      {simgce.LegacyNetwork()},
 		"bare names":            {simgce.SharedVPC(), simgce.Setting("subnetwork-name", "isobar"), simgce.Setting("network-name", "isobar")},
+		"a project's number":    {simgce.Setting("subnetwork-name", "projects/"+simgce.ProjectNumber+"/"+regional+"subnetworks/isobar")},
 		"FQDN Nodes":            {simgce.FQDNNodes()},
 		"short pages":           {simgce.PageSize(1)},
 		"no lists":              {simgce.Permissions(roleWithout("firewalls.list", "Rules.list", "Checks.list", "Services.list", "Pools.list")...)},
@@ -379,4 +388,16 @@ func TestOnASharedVPCOnlyADeniedFirewallIsLeftToTheAdmin(t *testing.T) {
 		HaveField("Reason", "LoadBalancerManualChange"),
 		HaveField("Message", MatchRegexp(`gcloud compute firewall-rules create k8s-fw-a\w+ .*--allow tcp:80 .*--project isobar-host$`)))))
 	w.Expect(w.remove(svc)).To(Succeed())
+}
+
+func TestTheAdminsCommandUndoesEveryDrift(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, simgce.SharedVPC())
+	svc := w.ensure(service())
+	w.sim.Grant(roleWithout("firewalls.update")...)
+	w.inProject(simgce.HostProject, http.MethodPatch, "global/firewalls/k8s-fw-"+cloudprovider.LoadBalancerName(svc),
+		`{"disabled":true,"priority":2000,"sourceTags":["other"]}`)
+	plan, err := w.sync(svc)
+	w.Expect(plan.Warnings(), err).To(ConsistOf(HaveField("Message", And(
+		ContainSubstring(" --no-disabled "), ContainSubstring(" --priority 1000 "), ContainSubstring(" --source-tags '' ")))))
 }

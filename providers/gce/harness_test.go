@@ -299,7 +299,12 @@ func (w *world) calls(step func()) sim.Counts {
 // byHand calls the API as the project's owner, at a path under the project.
 func (w *world) byHand(method, path, body string) map[string]any {
 	w.t.Helper()
-	url := w.cloud.URL + "/compute/v1/projects/" + simgce.Project + "/" + path
+	return w.inProject(simgce.Project, method, path, body)
+}
+
+func (w *world) inProject(project, method, path, body string) map[string]any {
+	w.t.Helper()
+	url := w.cloud.URL + "/compute/v1/projects/" + project + "/" + path
 	request, err := http.NewRequestWithContext(w.t.Context(), method, url, strings.NewReader(body))
 	w.Expect(err).NotTo(HaveOccurred())
 	request.Header.Set("Content-Type", "application/json")

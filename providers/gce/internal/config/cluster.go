@@ -58,8 +58,12 @@ func (f File) Locate(ctx context.Context, metadata Metadata, client *api.Client)
 	if c.NetworkProject, err = cmp.Or(f.NetworkProjectID, Project(c.Project)).resolve(ctx, client); err != nil {
 		return Cluster{}, err
 	}
-	c.Network = f.NetworkName.resolve(api.Global(c.NetworkProject), "networks")
-	c.Subnet = f.SubnetworkName.resolve(c.Subnets(), "subnetworks")
+	if c.Network, err = f.NetworkName.resolve(ctx, client, api.Global(c.NetworkProject), "networks"); err != nil {
+		return Cluster{}, err
+	}
+	if c.Subnet, err = f.SubnetworkName.resolve(ctx, client, c.Subnets(), "subnetworks"); err != nil {
+		return Cluster{}, err
+	}
 	if c.Zones, err = client.Zones(ctx, c.Project, c.Region); err != nil {
 		return Cluster{}, projectError(c.Project, err)
 	}
@@ -103,6 +107,21 @@ func (p Project) resolve(ctx context.Context, client *api.Client) (string, error
 		return "", projectError(string(p), err)
 	}
 	return id, nil
+}
+
+// resolve gives the partial URL as the API would return it, since links are
+// compared as text. What the link leaves out comes from scope.
+func (l Link) resolve(ctx context.Context, client *api.Client, scope api.Scope, collection string) (string, error) {
+	if l == "" {
+		return "", nil
+	}
+	path, hasProject := strings.CutPrefix(api.Partial(string(l)), "projects/")
+	if !hasProject {
+		return scope.Link(collection, api.NameIn(path)), nil
+	}
+	project, rest, _ := strings.Cut(path, "/")
+	id, err := Project(project).resolve(ctx, client)
+	return "projects/" + id + "/" + rest, err
 }
 
 func projectError(project string, err error) error {

@@ -87,16 +87,6 @@ func (l *Link) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// resolve gives the partial URL. What the link leaves out comes from scope.
-func (l Link) resolve(scope api.Scope, collection string) string {
-	switch link := api.Partial(string(l)); {
-	case link == "", strings.HasPrefix(link, "projects/"):
-		return link
-	default:
-		return scope.Link(collection, api.NameIn(link))
-	}
-}
-
 // Stack is the cluster's IP families.
 type Stack string
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
@@ -60,7 +61,7 @@ func (j *Job) EnsureFirewall(f Firewall, after ...*Change) (*Change, error) {
 	if f.IP != nil {
 		after = append([]*Change{f.IP.Secured}, after...)
 	}
-	return j.Add(j.leaveToAdmin(change, func() []string { return gcloudWrite(change.Verb, wanted.Make(have)) }), after...), nil
+	return j.Add(j.leaveToAdmin(change, func() []string { return gcloudWrite(have, wanted.Make(have)) }), after...), nil
 }
 
 // DeleteFirewall plans the deletion of one load balancer's firewall, if it exists.
@@ -164,12 +165,12 @@ func (j *Job) leaveToAdmin(change Change, command func() []string) Change {
 	return change
 }
 
-func gcloudWrite(verb cloudprovider.Verb, rule *pb.Firewall) []string {
-	words := []string{string(verb), rule.GetName()}
-	if verb == cloudprovider.Create {
-		words = append(words, "--network", api.NameIn(rule.GetNetwork()))
+func gcloudWrite(have, rule *pb.Firewall) []string {
+	words := []string{"create", rule.GetName(), "--network", api.NameIn(rule.GetNetwork())}
+	if have != nil {
+		words = append([]string{"update", rule.GetName()}, gcloudResets(have, rule)...)
 	}
-	if verb == cloudprovider.Update || len(rule.GetDestinationRanges()) > 0 {
+	if have != nil || len(rule.GetDestinationRanges()) > 0 {
 		words = append(words, "--destination-ranges", strings.Join(rule.GetDestinationRanges(), ","))
 	}
 	return append(words,
@@ -177,6 +178,22 @@ func gcloudWrite(verb cloudprovider.Verb, rule *pb.Firewall) []string {
 		"--allow", strings.Join(entries(rule.GetAllowed()), ","),
 		"--source-ranges", strings.Join(rule.GetSourceRanges(), ","),
 		"--target-tags", strings.Join(rule.GetTargetTags(), ","))
+}
+
+// gcloudResets undoes what was set by hand, since an update keeps what it does not name.
+func gcloudResets(have, rule *pb.Firewall) []string {
+	var words []string
+	reset := func(needed bool, flag ...string) {
+		if needed {
+			words = append(words, flag...)
+		}
+	}
+	reset(have.GetDisabled(), "--no-disabled")
+	reset(have.GetPriority() != rule.GetPriority(), "--priority", strconv.Itoa(int(rule.GetPriority())))
+	reset(len(have.GetSourceTags()) > 0, "--source-tags", "")
+	reset(len(have.GetSourceServiceAccounts()) > 0, "--source-service-accounts", "")
+	reset(len(have.GetTargetServiceAccounts()) > 0, "--target-service-accounts", "")
+	return words
 }
 
 func gcloudDelete(name string) func() []string {
