@@ -54,15 +54,21 @@ func Checks() []Check {
 
 // Run gives nil if the provider passes, and otherwise what it did wrong or
 // [ErrSkipped].
-func (c Check) Run(ctx context.Context, harness Harness) error {
+func (c Check) Run(ctx context.Context, harness Harness) (err error) {
 	if err := harness.validate(); err != nil {
 		return err
 	}
 	s := &session{Harness: harness.withDefaults()}
-	err := s.attempt(ctx, c.body)
+	// A real account would be charged for what an interruption, a panic or a
+	// hook's t.Fatal left.
+	defer func() { err = s.cleanUp(context.WithoutCancel(ctx), err) }()
+	return s.attempt(ctx, c.body)
+}
+
+// cleanUp adds its own failures to the check's.
+func (s *session) cleanUp(ctx context.Context, err error) error {
 	for _, undo := range slices.Backward(s.undo) {
-		// A real account would be charged for what an interrupted run left.
-		undoErr := s.attempt(context.WithoutCancel(ctx), func(*session) { undo() })
+		undoErr := s.attempt(ctx, func(*session) { undo() })
 		if undoErr != nil && errors.Is(err, ErrSkipped) {
 			err = nil // A skip must not hide a failure to clean up.
 		}

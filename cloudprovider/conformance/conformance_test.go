@@ -2,8 +2,10 @@ package conformance_test
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -85,5 +87,21 @@ func TestIncompleteHarnessFails(t *testing.T) {
 		if err := conformance.Checks()[0].Run(t.Context(), harness); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want a failure that says %q", err, says)
 		}
+	}
+}
+
+func TestAHookThatEndsTheTestLeavesNothing(t *testing.T) {
+	harness := simulated.Fake().Harness(t)
+	harness.Trace = func(conformance.Packet) ([]conformance.Arrival, error) {
+		runtime.Goexit() // As t.Fatal does.
+		return nil, nil
+	}
+	checks := conformance.Checks()
+	traffic := checks[slices.IndexFunc(checks, func(c conformance.Check) bool { return c.Name == "LoadBalancers/Traffic" })]
+	var test sync.WaitGroup
+	test.Go(func() { t.Errorf("the check returned %v", traffic.Run(t.Context(), harness)) })
+	test.Wait()
+	if left := harness.Resources(); len(left) > 0 {
+		t.Errorf("left %v", left)
 	}
 }

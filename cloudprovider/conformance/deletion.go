@@ -17,7 +17,7 @@ func deletionChecks() []Check {
 // expectGone deletes once more, which must find nothing to do.
 func (svc *service) expectGone(when string, cleared func() error) {
 	svc.s.eventually(when, cleared)
-	plan, err := svc.s.balancers().PlanDelete(svc.s.ctx, svc.Service)
+	plan, err := planned(svc.s.balancers().PlanDelete(svc.s.ctx, svc.Service))
 	svc.s.expectNoChanges("PlanDelete "+when, plan, err)
 	svc.s.must(plan.Apply(svc.s.ctx), "delete "+when)
 }

@@ -178,6 +178,9 @@ var balancerMistakes = []mistake{
 	}},
 	{"shares one name", "LoadBalancers/Concurrency", "concurrent ensures", sharesOneName},
 	{"shares one name", "LoadBalancers/Listing", "should have an owned entry", sharesOneName},
+	{"gives a nil plan", "LoadBalancers/Delete", "no plan and no error", onDelete(func(context.Context, *v1.Service, methods) (*plan, error) {
+		return nil, nil
+	})},
 	{"leaves the firewall", "LoadBalancers/Delete", "left in the cloud: firewall", onDelete(func(ctx context.Context, svc *v1.Service, sound methods) (*plan, error) {
 		made, err := sound.planDelete(ctx, svc)
 		for _, change := range made.Changes() {

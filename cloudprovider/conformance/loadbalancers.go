@@ -213,7 +213,7 @@ func listingFindsIt(s *session) {
 		return nil
 	})
 	s.must(s.patiently(func() error {
-		plan, err := lister.PlanDeleteListed(s.ctx, entry)
+		plan, err := planned(lister.PlanDeleteListed(s.ctx, entry))
 		if err != nil {
 			return err
 		}

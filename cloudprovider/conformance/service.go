@@ -85,6 +85,14 @@ func (svc *service) sync(ctx context.Context) (*cloudprovider.Plan, error) {
 	return plan, err
 }
 
+// planned takes the results of a call that must give a plan or an error.
+func planned(plan *cloudprovider.Plan, err error) (*cloudprovider.Plan, error) {
+	if plan == nil && err == nil {
+		return nil, errors.New("there is no plan and no error; give an empty Plan when there is nothing to do")
+	}
+	return plan, err
+}
+
 // tryEnsure syncs until the provider asks for no more turns.
 func (svc *service) tryEnsure() error {
 	return svc.s.patiently(func() error {
@@ -108,7 +116,7 @@ func (svc *service) updateBackends(backends []cloudprovider.Node) {
 	svc.backends = backends
 	var plan *cloudprovider.Plan
 	svc.s.must(svc.s.patiently(func() (err error) {
-		if plan, err = svc.s.balancers().PlanBackends(svc.s.ctx, svc.Service, backends); err != nil {
+		if plan, err = planned(svc.s.balancers().PlanBackends(svc.s.ctx, svc.Service, backends)); err != nil {
 			return err
 		}
 		return plan.Apply(svc.s.ctx)
@@ -119,7 +127,7 @@ func (svc *service) updateBackends(backends []cloudprovider.Node) {
 }
 
 func (svc *service) tryDelete() error {
-	plan, err := svc.s.balancers().PlanDelete(svc.s.ctx, svc.Service)
+	plan, err := planned(svc.s.balancers().PlanDelete(svc.s.ctx, svc.Service))
 	if err != nil {
 		return err
 	}
