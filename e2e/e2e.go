@@ -2,7 +2,8 @@
 // written once, and a provider's Ginkgo suite registers them:
 //
 //	var _ = e2e.Specs("my cloud", e2e.Target{
-//		Options: []cluster.Option{cluster.WithCloud(mycloud.Cloud())},
+//		Options:    []cluster.Option{cluster.WithCloud(mycloud.Cloud())},
+//		LateCreate: "CreateListener", Refusal: "QuotaExceeded",
 //	})
 //
 // No spec opens a connection to an instance or a load balancer.
@@ -45,6 +46,7 @@ type Target struct {
 	Internal bool
 	// LateCreate names a cloud call that comes late in the making of a load
 	// balancer, and Refusal an error code with which the cloud can refuse it.
+	// The specs on failures need both.
 	LateCreate, Refusal string
 }
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -47,13 +48,15 @@ func (w *world) lifeSpecs() {
 
 	w.it("drop a Node while it is labelled as excluded", Label(LabelDestructive), func(ctx SpecContext) {
 		w.expose(ctx, "web")
-		name := w.nodes(ctx)[0].Name
+		// A real cluster's control plane is often excluded already.
+		nodes := slices.DeleteFunc(w.nodes(ctx), func(node v1.Node) bool { return metav1.HasLabel(node.ObjectMeta, v1.LabelNodeExcludeBalancers) })
+		Expect(nodes).NotTo(BeEmpty(), "a Node must not be excluded already")
+		name := nodes[0].Name
 		label := func(ctx context.Context, value string) {
 			patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s}}}`, v1.LabelNodeExcludeBalancers, value)
 			_, err := w.client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 			Expect(err).NotTo(HaveOccurred())
 		}
-		Expect(w.nodes(ctx)[0].Labels).NotTo(HaveKey(v1.LabelNodeExcludeBalancers), "the first Node must not be excluded already")
 		DeferCleanup(func(ctx SpecContext) { label(ctx, "null") })
 		label(ctx, `""`)
 		w.eventually(w.events(ctx, w.namespace, "web")).Should(ContainElement(HavePrefix("UpdatedLoadBalancer")))
@@ -122,8 +125,15 @@ func (w *world) trafficSpecs() {
 func (w *world) failureSpecs() {
 	simulator := Label(LabelSimulator)
 	failing := HaveField("Status.Conditions", ContainElement(HaveField("Type", service.FailingCondition)))
+	refuse := func(call string) {
+		GinkgoHelper()
+		if call == "" || w.Refusal == "" {
+			Fail("the Target needs LateCreate and Refusal for this spec")
+		}
+		w.cluster.AddFault(GinkgoT(), sim.Fault{Call: call, Error: w.Refusal})
+	}
 	failHalfway := func(ctx context.Context) {
-		w.cluster.AddFault(GinkgoT(), sim.Fault{Call: w.LateCreate, Error: w.Refusal})
+		refuse(w.LateCreate)
 		w.createService(ctx, "web")
 		w.eventually(w.service(ctx, "web")).Should(failing)
 	}
@@ -145,7 +155,7 @@ func (w *world) failureSpecs() {
 	w.it("leave nothing when the finalizer is stripped by hand", simulator, func(ctx SpecContext) {
 		w.expose(ctx, "web")
 		// The cleanup is held up, so that the Service is surely gone before it.
-		w.cluster.AddFault(GinkgoT(), sim.Fault{Call: sim.AnyCall, Error: w.Refusal})
+		refuse(sim.AnyCall)
 		Expect(w.services().Delete(ctx, "web", metav1.DeleteOptions{})).To(Succeed())
 		w.editService(ctx, "web", func(svc *v1.Service) { svc.Finalizers = nil })
 		w.deleteService(ctx, "web")
