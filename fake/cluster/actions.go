@@ -2,6 +2,10 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
@@ -11,8 +15,10 @@ import (
 )
 
 // AddInstances launches instances, and returns once their Nodes are registered.
+// Those in a lost zone register when it is restored.
 func (c *Cluster) AddInstances(t T, count int, spec sim.InstanceSpec) []sim.Instance {
 	t.Helper()
+	c.checkOpen(t)
 	ctx, cancel := bounded()
 	defer cancel()
 	instances, err := c.engine.AddInstances(ctx, count, spec)
@@ -23,18 +29,21 @@ func (c *Cluster) AddInstances(t T, count int, spec sim.InstanceSpec) []sim.Inst
 // StopInstance stops the instance of a Node.
 func (c *Cluster) StopInstance(t T, nodeName string) {
 	t.Helper()
+	c.checkOpen(t)
 	check(t, c.engine.Fleet.SetState(nodeName, sim.Stopped))
 }
 
 // StartInstance starts the stopped instance of a Node.
 func (c *Cluster) StartInstance(t T, nodeName string) {
 	t.Helper()
+	c.checkOpen(t)
 	check(t, c.engine.Fleet.SetState(nodeName, sim.Running))
 }
 
 // TerminateInstance destroys the instance of a Node.
 func (c *Cluster) TerminateInstance(t T, nodeName string) {
 	t.Helper()
+	c.checkOpen(t)
 	check(t, c.engine.Fleet.SetState(nodeName, sim.Terminated))
 }
 
@@ -42,12 +51,14 @@ func (c *Cluster) TerminateInstance(t T, nodeName string) {
 // them, and the cloud's API cannot answer for them. They still exist.
 func (c *Cluster) LoseZone(t T, zone string) {
 	t.Helper()
+	c.checkOpen(t)
 	check(t, c.engine.Fleet.SetZoneReachable(zone, false))
 }
 
 // RestoreZone ends an outage.
 func (c *Cluster) RestoreZone(t T, zone string) {
 	t.Helper()
+	c.checkOpen(t)
 	check(t, c.engine.Fleet.SetZoneReachable(zone, true))
 }
 
@@ -56,6 +67,7 @@ func (c *Cluster) RestoreZone(t T, zone string) {
 // its error a status reason such as "Conflict".
 func (c *Cluster) AddFault(t T, fault sim.Fault) {
 	t.Helper()
+	c.checkOpen(t)
 	check(t, c.engine.AddFault(fault))
 }
 
@@ -64,16 +76,28 @@ func (c *Cluster) ClearFaults() { c.engine.ClearFaults() }
 
 // Advance moves the clock of the cloud and the controllers ahead, past retries,
 // grace periods and audits. Heartbeats, timestamps, certificates and deadlines
-// keep to real time, so nothing healthy changes.
-func (c *Cluster) Advance(d time.Duration) { c.engine.Clock.Advance(d) }
+// keep to real time, so nothing healthy changes. A negative duration fails the
+// test when the cluster closes.
+func (c *Cluster) Advance(d time.Duration) { c.engine.Clock.Advance(c.ahead(d)) }
+
+// ahead gives a duration that the clock can move by, and blames any other on
+// its caller's caller.
+func (c *Cluster) ahead(d time.Duration) time.Duration {
+	if d < 0 {
+		_, file, line, _ := runtime.Caller(2)
+		c.misuse.CompareAndSwap(nil, new(fmt.Errorf("%s:%d: the clock only moves ahead, and not by %s", filepath.Base(file), line, d)))
+	}
+	return max(d, 0)
+}
 
 // Hurry advances the clock by step once every real interval, until the returned
-// function is called. It lets a wait for a slow cloud end sooner.
+// function is called or the cluster closes. It lets a wait for a slow cloud end sooner.
 func (c *Cluster) Hurry(step, interval time.Duration) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
+	step = c.ahead(step)
+	ctx, cancel := context.WithCancel(c.lifetime)
 	var running sync.WaitGroup
 	running.Go(func() {
-		_ = wait.PollUntilContextCancel(ctx, interval, false, func(context.Context) (bool, error) { // It ends only by stop.
+		_ = wait.PollUntilContextCancel(ctx, interval, false, func(context.Context) (bool, error) { // It ends only with ctx.
 			c.Advance(step)
 			return false, nil
 		})
@@ -85,9 +109,12 @@ func (c *Cluster) Hurry(step, interval time.Duration) (stop func()) {
 }
 
 // Settle returns once the cluster's own controllers have had nothing to do for
-// a moment. Work that waits for the clock does not count: see [Cluster.Advance].
+// a moment. It waits for the calls under way, except those that a fault stalls
+// for more than two minutes. Retries and grace periods do not count: see
+// [Cluster.Advance].
 func (c *Cluster) Settle(t T) {
 	t.Helper()
+	c.checkOpen(t)
 	ctx, cancel := bounded()
 	defer cancel()
 	check(t, c.engine.Settle(ctx))
@@ -96,6 +123,7 @@ func (c *Cluster) Settle(t T) {
 // StopManager stops the cloud controllers wherever they are, as a crash would.
 func (c *Cluster) StopManager(t T) {
 	t.Helper()
+	c.checkOpen(t)
 	check(t, c.engine.StopManager())
 }
 
@@ -103,6 +131,10 @@ func (c *Cluster) StopManager(t T) {
 // or with [ExternalCCM].
 func (c *Cluster) StartManager(t T) {
 	t.Helper()
+	c.checkOpen(t)
+	if !c.engine.SelectsCloudControllers() {
+		check(t, errors.New("APIOnly or WithControllers has left no cloud controller to start; to start them later, use ExternalCCM"))
+	}
 	ctx, cancel := bounded()
 	defer cancel()
 	check(t, c.engine.StartManager(ctx))

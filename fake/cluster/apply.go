@@ -35,6 +35,7 @@ const (
 // first, and are served when Apply returns; then Namespaces; then the rest in order.
 func (c *Cluster) Apply(t T, paths ...string) {
 	t.Helper()
+	c.checkOpen(t)
 	objects, err := readManifests(paths)
 	check(t, err)
 	check(t, c.apply(objects, fmt.Sprintf("objects in %q", paths)))
@@ -43,6 +44,7 @@ func (c *Cluster) Apply(t T, paths ...string) {
 // ApplyYAML is [Cluster.Apply] for the text of a file.
 func (c *Cluster) ApplyYAML(t T, text string) {
 	t.Helper()
+	c.checkOpen(t)
 	objects, err := decodeManifests("the text", strings.NewReader(text))
 	check(t, err)
 	check(t, c.apply(objects, "objects in the text"))
@@ -52,6 +54,7 @@ func (c *Cluster) ApplyYAML(t T, text string) {
 // over whatever else the files hold.
 func (c *Cluster) InstallCRDs(t T, paths ...string) {
 	t.Helper()
+	c.checkOpen(t)
 	objects, err := readManifests(paths)
 	check(t, err)
 	check(t, c.apply(ofKinds(objects, crdKind), fmt.Sprintf("%ss in %q", crdKind, paths)))
@@ -62,8 +65,8 @@ func (c *Cluster) apply(objects []manifest, sought string) error {
 		return errors.New("there are no " + sought)
 	}
 	for _, m := range objects {
-		if m.GetAPIVersion() == "" || m.GetKind() == "" || m.GetName() == "" {
-			return fmt.Errorf("%s: an object needs apiVersion, kind and metadata.name, and this has %q, %q and %q", m.origin, m.GetAPIVersion(), m.GetKind(), m.GetName())
+		if err := m.validate(); err != nil {
+			return fmt.Errorf("%s: %w", m.origin, err)
 		}
 	}
 	client, err := dynamic.NewForConfig(c.Config())

@@ -21,6 +21,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -38,6 +39,8 @@ const (
 	shownOnFailure = 60
 )
 
+var errClosed = errors.New("the cluster is closed; it lasts until Close, or as long as the test that was given to Start")
+
 // T is the part of [testing.TB], and of GinkgoT(), that this package uses.
 type T interface {
 	Helper()
@@ -52,6 +55,12 @@ type T interface {
 type Cluster struct {
 	engine *engine.Cluster
 	client kubernetes.Interface
+
+	// lifetime ends as Close begins.
+	lifetime context.Context
+	end      context.CancelFunc
+	// misuse is the first by a method that has no test to fail. Close reports it.
+	misuse atomic.Pointer[error]
 
 	// The files are written on first need.
 	publish sync.Once
@@ -87,7 +96,9 @@ func Start(t T, options ...Option) *Cluster {
 func New(ctx context.Context, options ...Option) (*Cluster, error) {
 	cfg := engine.DefaultConfig()
 	for _, option := range options {
-		option.apply(&cfg)
+		if option.apply != nil {
+			option.apply(&cfg)
+		}
 	}
 	running, err := engine.Start(ctx, cfg)
 	if err != nil {
@@ -97,13 +108,18 @@ func New(ctx context.Context, options ...Option) (*Cluster, error) {
 	if c.client, err = kubernetes.NewForConfig(c.Config()); err != nil {
 		return nil, errors.Join(err, running.Close())
 	}
+	c.lifetime, c.end = context.WithCancel(context.WithoutCancel(ctx))
 	return c, nil
 }
 
 // Close stops the cluster, and leaves no goroutine, port or file.
 func (c *Cluster) Close() error {
+	c.end()
 	err := c.engine.Close()
-	c.publish.Do(func() { c.dirErr = errors.New("the cluster is closed") })
+	if misuse := c.misuse.Load(); misuse != nil {
+		err = errors.Join(*misuse, err)
+	}
+	c.publish.Do(func() { c.dirErr = errClosed })
 	if c.dir != nil {
 		err = errors.Join(err, c.dir.Release(), os.RemoveAll(c.dir.Path("")))
 	}
@@ -120,6 +136,7 @@ func (c *Cluster) Config() *rest.Config {
 // ConfigFor gives the configuration of a user who may do only what roles grant.
 func (c *Cluster) ConfigFor(t T, user string, groups ...string) *rest.Config {
 	t.Helper()
+	c.checkOpen(t)
 	config, err := c.engine.ConfigFor(user, groups...)
 	check(t, err)
 	return config
@@ -155,6 +172,7 @@ func (c *Cluster) Environ(t T) []string {
 
 func (c *Cluster) files(t T) *folder.Folder {
 	t.Helper()
+	c.checkOpen(t)
 	c.publish.Do(func() {
 		var path string
 		if path, c.dirErr = os.MkdirTemp("", "isobar-"); c.dirErr != nil {
@@ -186,6 +204,13 @@ func (c *Cluster) report() string {
 
 func bounded() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), patience)
+}
+
+func (c *Cluster) checkOpen(t T) {
+	t.Helper()
+	if c.lifetime.Err() != nil {
+		check(t, errClosed)
+	}
 }
 
 func check(t T, err error) {

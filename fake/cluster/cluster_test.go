@@ -13,8 +13,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/controlplane/manager"
 	"github.com/isobar-k8s/isobar/fake/cluster"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
@@ -49,7 +52,8 @@ func TestClustersShareNothingAndLeaveNoGoroutine(t *testing.T) {
 				addLoadBalancer(t, c)
 				g.Eventually(c.Cloud().LoadBalancers, time.Minute).Should(ConsistOf(HaveField("Backends", HaveLen(nodes))))
 				g.Expect(nodesOf(t, c)).To(HaveLen(nodes))
-				// A stalled call and the files must not outlive the cluster either.
+				// A stalled call, a hurry and the files must not outlive the cluster either.
+				c.Hurry(time.Millisecond, time.Second)
 				c.AddFault(t, sim.Fault{Call: sim.AnyCall, Delay: time.Hour})
 				c.AddInstances(t, 1, sim.InstanceSpec{})
 				g.Expect(c.Kubeconfig(t)).To(BeARegularFile())
@@ -127,7 +131,20 @@ func TestMisuseFailsAtTheCallersLineAndSaysWhatIsValid(t *testing.T) {
 		"NoSchedule":                         func(t cluster.T) { c.AddInstances(t, 1, sim.InstanceSpec{Taints: []v1.Taint{{Key: "a"}}}) },
 		"NAMESPACE/NAME:PORT":                func(t cluster.T) { c.Trace(t, "web") },
 		"ports are: 80":                      func(t cluster.T) { c.Trace(t, "default/web:http") },
-		"cloud-node":                         func(t cluster.T) { cluster.Start(t, cluster.WithControllers("*", "-nope")) },
+		"the Services are: default/web":      func(t cluster.T) { c.Trace(t, "default/wbe:80") },
+		`as in "*", "-gc"`:                   func(t cluster.T) { cluster.Start(t, cluster.WithControllers("-gc")) },
+		"aws.Cloud()":                        func(t cluster.T) { cluster.Start(t, cluster.WithCloud(nil)) },
+		"cluster CIDR": func(t cluster.T) {
+			cluster.Start(t, cluster.WithManager(func(o *manager.Options) { o.Network.ClusterCIDRs = nil }))
+		},
+		"controller kubelet": func(t cluster.T) { cluster.Start(t, cluster.APIOnly(), cluster.WithStaticPods(".", nil)) },
+		"attached API server": func(t cluster.T) {
+			cluster.Start(t, cluster.APIOnly(), cluster.Attach(c.Config()), cluster.WithWebhookService("a", "b", "127.0.0.1:1"))
+		},
+		"use ExternalCCM":     func(t cluster.T) { cluster.Start(t, cluster.APIOnly(), cluster.Option{}).StartManager(t) },
+		"widgets.example.com": func(t cluster.T) { c.InstallConversion(t, c.InstallWebhooks(t)) },
+		"InstallWebhooks":     func(t cluster.T) { c.InstallConversion(t, cluster.Webhooks{}, "a.example.com") },
+		"cloud-node":          func(t cluster.T) { cluster.Start(t, cluster.WithControllers("*", "-nope")) },
 	} {
 		s := &spy{T: t, helpers: map[string]bool{}}
 		var test sync.WaitGroup
@@ -148,6 +165,71 @@ func TestAssertNoLeaksSeesALeak(t *testing.T) {
 	s := &spy{T: t, helpers: map[string]bool{}}
 	c.AssertNoLeaks(s)
 	g.Expect(s.message).To(ContainSubstring("pool member"))
+}
+
+func TestAssertNoLeaksLetsADeletionEnd(t *testing.T) {
+	g, c := NewWithT(t), cluster.Start(t)
+	addLoadBalancer(t, c)
+	g.Eventually(c.Cloud().LoadBalancers, time.Minute).Should(HaveLen(1))
+	c.AddFault(t, sim.Fault{Call: "DeleteFirewall", Error: "InUse", Times: 3})
+	_, err := c.Client().CoreV1().Services("default").Patch(t.Context(), "web", types.MergePatchType, []byte(`{"spec": {"type": "ClusterIP"}}`), metav1.PatchOptions{})
+	g.Expect(err).NotTo(HaveOccurred())
+	c.AssertNoLeaks(t)
+	g.Expect(c.Faults()).To(BeEmpty())
+}
+
+func TestAClosedClusterSaysSo(t *testing.T) {
+	g, c := NewWithT(t), cluster.Start(t)
+	c.Kubeconfig(t)
+	g.Expect(c.Close()).To(Succeed())
+	for i, use := range []func(cluster.T){
+		func(t cluster.T) { c.StopInstance(t, "node-1") },
+		func(t cluster.T) { c.LoseZone(t, "fake-1a") },
+		func(t cluster.T) { c.AddInstances(t, 1, sim.InstanceSpec{}) },
+		func(t cluster.T) { c.AddFault(t, sim.Fault{Call: sim.AnyCall, Error: "X"}) },
+		func(t cluster.T) { c.ApplyYAML(t, widget) },
+		func(t cluster.T) { c.Kubeconfig(t) },
+		c.Settle, c.StartManager, c.AssertNoLeaks,
+	} {
+		g.Expect(fatalMessage(t, use)).To(ContainSubstring("the cluster is closed"), "use %d", i)
+	}
+}
+
+func TestTheClockDoesNotGoBack(t *testing.T) {
+	g := NewWithT(t)
+	c, err := cluster.New(t.Context(), cluster.APIOnly())
+	g.Expect(err).NotTo(HaveOccurred())
+	c.Advance(-time.Hour)
+	g.Expect(c.Close()).To(MatchError(MatchRegexp(`cluster_test.go:\d+: .*-1h`)))
+}
+
+func TestSettleLeavesALongStallAlone(t *testing.T) {
+	for _, call := range []string{"CreateLoadBalancer", "api:patch:services/status"} {
+		g, c := NewWithT(t), cluster.Start(t)
+		c.AddFault(t, sim.Fault{Call: call, Delay: time.Hour, Times: 1})
+		addLoadBalancer(t, c)
+		g.Eventually(c.Faults, time.Minute).Should(BeEmpty())
+		c.Settle(t)
+		g.Expect(c.CallLog()).To(HaveEach(HaveField("Error", BeEmpty())))
+		g.Expect(c.Trace(t, "default/web:80").Err()).To(MatchError(ContainSubstring("no load balancer address")))
+	}
+}
+
+func TestLookingIsFreeOfFaults(t *testing.T) {
+	g, c := NewWithT(t), cluster.Start(t, cluster.APIOnly())
+	addLoadBalancer(t, c)
+	for _, call := range []string{"api:get:services", "api:list:services", "api:list:nodes"} {
+		c.AddFault(t, sim.Fault{Call: call, Error: "Forbidden"})
+	}
+	g.Expect(c.Trace(t, "default/web:80").Hops).To(HaveLen(1))
+	g.Expect(c.Leaks(t)).To(BeEmpty())
+}
+
+func TestAKubeletMayNameTheUninitializedTaint(t *testing.T) {
+	c := cluster.Start(t, cluster.WithNodes(0), cluster.ExternalCCM())
+	taint := v1.Taint{Key: cloudprovider.UninitializedTaint, Value: "true", Effect: v1.TaintEffectNoSchedule}
+	c.AddInstances(t, 1, sim.InstanceSpec{Taints: []v1.Taint{taint}})
+	NewWithT(t).Expect(nodesOf(t, c)).To(ConsistOf(HaveField("Spec.Taints", ContainElement(taint))))
 }
 
 // holder keeps its clean-ups after it has run them, as a parallel test does.

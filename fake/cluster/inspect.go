@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"net/netip"
+	"time"
 
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
@@ -32,6 +33,7 @@ func (c *Cluster) Trace(t T, target string) sim.Trace {
 // TraceFrom is Trace from the given source.
 func (c *Cluster) TraceFrom(t T, source netip.Addr, target string) sim.Trace {
 	t.Helper()
+	c.checkOpen(t)
 	ctx, cancel := bounded()
 	defer cancel()
 	trace, err := c.engine.Trace(ctx, target, source)
@@ -42,6 +44,7 @@ func (c *Cluster) TraceFrom(t T, source netip.Addr, target string) sim.Trace {
 // Leaks gives the cloud resources that no Service or Node accounts for.
 func (c *Cluster) Leaks(t T) []sim.Resource {
 	t.Helper()
+	c.checkOpen(t)
 	ctx, cancel := bounded()
 	defer cancel()
 	leaks, err := c.engine.Leaks(ctx)
@@ -50,10 +53,31 @@ func (c *Cluster) Leaks(t T) []sim.Resource {
 }
 
 // AssertNoLeaks settles the cluster, and fails the test if there are leaks.
+// While they may belong to a deletion that is under way, it advances the clock
+// to let that end, by five minutes at most.
 func (c *Cluster) AssertNoLeaks(t T) {
 	t.Helper()
-	c.Settle(t)
-	if leaks := c.Leaks(t); len(leaks) > 0 {
-		t.Errorf("cluster: leaked cloud resources: %v", leaks)
+	const step, limit = 15 * time.Second, 5 * time.Minute
+	for waited := time.Duration(0); ; waited += step {
+		c.Settle(t)
+		// In this order, a deletion that ends in between is not taken for a leak.
+		releasing, leaks := c.releasing(t), c.Leaks(t)
+		if len(leaks) == 0 {
+			return
+		}
+		if !releasing || waited == limit {
+			t.Errorf("cluster: leaked cloud resources: %v", leaks)
+			return
+		}
+		c.Advance(step)
 	}
+}
+
+func (c *Cluster) releasing(t T) bool {
+	t.Helper()
+	ctx, cancel := bounded()
+	defer cancel()
+	releasing, err := c.engine.Releasing(ctx)
+	check(t, err)
+	return releasing
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -36,6 +37,8 @@ func Main(m interface{ Run() int }, setUp func(T)) int {
 type mainT struct {
 	status   int
 	cleanups []func()
+	// helpers has the names of the functions that called Helper.
+	helpers sync.Map
 }
 
 // run gives a step a goroutine of its own, which Fatalf can end.
@@ -45,17 +48,42 @@ func (*mainT) run(step func()) {
 	running.Wait()
 }
 
-func (*mainT) Helper()                         {}
-func (t *mainT) Cleanup(cleanup func())        { t.cleanups = append(t.cleanups, cleanup) }
-func (t *mainT) Failed() bool                  { return t.status != 0 }
-func (*mainT) Logf(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }
+func (t *mainT) Cleanup(cleanup func()) { t.cleanups = append(t.cleanups, cleanup) }
+func (t *mainT) Failed() bool           { return t.status != 0 }
+
+func (t *mainT) Helper() {
+	var caller [1]uintptr
+	runtime.Callers(2, caller[:])
+	frame, _ := runtime.CallersFrames(caller[:]).Next()
+	t.helpers.Store(frame.Function, true)
+}
+
+// caller gives the innermost frame that is no helper, above the method that asks.
+func (t *mainT) caller() runtime.Frame {
+	const depth = 50
+	stack := make([]uintptr, depth)
+	frames := runtime.CallersFrames(stack[:runtime.Callers(3, stack)])
+	for {
+		frame, more := frames.Next()
+		if _, helps := t.helpers.Load(frame.Function); !helps || !more {
+			return frame
+		}
+	}
+}
+
+func (t *mainT) Logf(format string, args ...any) {
+	frame := t.caller()
+	fmt.Fprintf(os.Stderr, "%s:%d: %s\n", filepath.Base(frame.File), frame.Line, fmt.Sprintf(format, args...))
+}
 
 func (t *mainT) Errorf(format string, args ...any) {
+	t.Helper()
 	t.status = 1
 	t.Logf(format, args...)
 }
 
 func (t *mainT) Fatalf(format string, args ...any) {
+	t.Helper()
 	t.Errorf(format, args...)
 	runtime.Goexit()
 }

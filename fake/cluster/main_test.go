@@ -3,6 +3,8 @@ package cluster_test
 import (
 	"errors"
 	"net/url"
+	"os"
+	"path/filepath"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -37,4 +39,16 @@ func TestMainRunsTheTestsBetweenSetUpAndCleanUp(t *testing.T) {
 
 	g.Expect(cluster.Main(tests(func() int { return 7 }), setUp("not: [yaml"))).To(Equal(1))
 	g.Expect(listWidgets()).To(unanswered)
+}
+
+func TestMainNamesTheLineThatFailed(t *testing.T) {
+	g := NewWithT(t)
+	log, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	g.Expect(err).NotTo(HaveOccurred())
+	stderr := os.Stderr
+	os.Stderr = log
+	cluster.Main(tests(func() int { return 0 }), func(t cluster.T) { cluster.Start(t, cluster.WithNodes(-1)) })
+	os.Stderr = stderr
+	g.Expect(log.Close()).To(Succeed())
+	g.Expect(os.ReadFile(log.Name())).To(MatchRegexp(`^main_test.go:\d+: cluster: `))
 }

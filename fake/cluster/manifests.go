@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +32,21 @@ const (
 type manifest struct {
 	*unstructured.Unstructured
 	origin string
+}
+
+// validate checks what decides where an object is sent.
+func (m manifest) validate() error {
+	namespace, _, _ := unstructured.NestedFieldNoCopy(m.Object, "metadata", "namespace")
+	_, isText := namespace.(string)
+	switch {
+	case m.GetName() == "" && m.Object["items"] != nil:
+		return errors.New("only a List has items, and each of them begins with a dash")
+	case m.GetAPIVersion() == "" || m.GetKind() == "" || m.GetName() == "":
+		return fmt.Errorf("an object needs apiVersion, kind and metadata.name, and this has %q, %q and %q", m.GetAPIVersion(), m.GetKind(), m.GetName())
+	case namespace != nil && !isText:
+		return fmt.Errorf("the namespace %v is not a string; put it in quotes", namespace)
+	}
+	return nil
 }
 
 func ofKinds(objects []manifest, kinds ...string) []manifest {
@@ -81,14 +97,17 @@ func manifestFiles(path string) (files []string, err error) {
 // decodeManifests numbers the documents that are not empty.
 func decodeManifests(name string, file io.Reader) ([]manifest, error) {
 	limited := http.MaxBytesReader(nil, io.NopCloser(file), maxManifestBytes)
-	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(encoding.UTF8Validator)))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, fmt.Errorf("%s is larger than %d MiB; split it", name, maxManifestBytes>>20)
 	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	// A lone CR ends a line in YAML, but the decoder would miss a --- after it and drop the document.
 	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	if line := secondKind(lines); line > 0 {
+		return nil, fmt.Errorf("%s, line %d: the document has a kind already; put a line of --- between objects", name, line)
+	}
 	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lines), sniffedBytes)
 	var objects []manifest
 	for number := 1; ; {
@@ -111,6 +130,21 @@ func decodeManifests(name string, file io.Reader) ([]manifest, error) {
 	}
 }
 
+// secondKind gives the line where one object runs into the next, or 0. The
+// decoder would keep the last of them and drop the others.
+func secondKind(text string) int {
+	number, seen := 0, false
+	for line := range strings.Lines(text) {
+		number++
+		isKind := strings.HasPrefix(line, "kind:")
+		if isKind && seen {
+			return number
+		}
+		seen = (seen || isKind) && !strings.HasPrefix(line, "---")
+	}
+	return 0
+}
+
 // flatten takes Lists apart. An item of a typed one, such as a PodList, may leave out its type.
 func flatten(origin string, content any, implied metav1.TypeMeta) []manifest {
 	fields, _ := content.(map[string]any) // What is no object is refused for having no kind.
@@ -118,11 +152,12 @@ func flatten(origin string, content any, implied metav1.TypeMeta) []manifest {
 	object.SetAPIVersion(cmp.Or(object.GetAPIVersion(), implied.APIVersion))
 	object.SetKind(cmp.Or(object.GetKind(), implied.Kind))
 	itemKind, isList := strings.CutSuffix(object.GetKind(), "List")
-	if _, hasItems := fields["items"]; !isList || !hasItems {
+	given, hasItems := fields["items"]
+	items, isSequence := given.([]any)
+	if !isList || !hasItems || (given != nil && !isSequence) {
 		return []manifest{{object, origin}}
 	}
 	var objects []manifest
-	items, _ := fields["items"].([]any)
 	for i, item := range items {
 		objects = append(objects, flatten(fmt.Sprintf("%s, item %d", origin, i+1), item, metav1.TypeMeta{APIVersion: object.GetAPIVersion(), Kind: itemKind})...)
 	}

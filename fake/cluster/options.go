@@ -11,7 +11,8 @@ import (
 	"github.com/isobar-k8s/isobar/internal/engine"
 )
 
-// Option changes a cluster's defaults. Later options win.
+// Option changes a cluster's defaults. Later options win, and the zero value
+// changes nothing.
 type Option struct {
 	apply func(*engine.Config)
 }

@@ -53,6 +53,7 @@ func (w Webhooks) caBundle() string { return base64.StdEncoding.EncodeToString(w
 // With no paths it only makes the address, for [Cluster.InstallConversion].
 func (c *Cluster) InstallWebhooks(t T, paths ...string) Webhooks {
 	t.Helper()
+	c.checkOpen(t)
 	dir, err := os.MkdirTemp("", "isobar-webhooks-")
 	check(t, err)
 	t.Cleanup(func() {
@@ -81,6 +82,13 @@ func (c *Cluster) InstallWebhooks(t T, paths ...string) Webhooks {
 // named as in "widgets.example.com", converted by the path /convert of hooks.
 func (c *Cluster) InstallConversion(t T, hooks Webhooks, crdNames ...string) {
 	t.Helper()
+	c.checkOpen(t)
+	switch {
+	case hooks.Port == 0:
+		check(t, errors.New("the webhooks have no address; InstallWebhooks gives one"))
+	case len(crdNames) == 0:
+		check(t, errors.New(`name the CustomResourceDefinitions to convert, as in "widgets.example.com"`))
+	}
 	ctx, cancel := bounded()
 	defer cancel()
 	patch := fmt.Appendf(nil, `{"spec": {"conversion": {"strategy": "Webhook", "webhook": {

@@ -31,9 +31,10 @@ func newNode(instance sim.Instance) *v1.Node {
 		v1.ResourcePods:             resource.MustParse("110"),
 	}
 	uninitialized := v1.Taint{Key: cloudprovider.UninitializedTaint, Value: "true", Effect: v1.TaintEffectNoSchedule}
+	taints := slices.DeleteFunc(slices.Clone(instance.Taints), func(own v1.Taint) bool { return own.MatchTaint(&uninitialized) })
 	return &v1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: instance.NodeName, Labels: labels, Annotations: map[string]string{SimulatedAnnotation: "true"}},
-		Spec:       v1.NodeSpec{Taints: append(slices.Clone(instance.Taints), uninitialized)},
+		Spec:       v1.NodeSpec{Taints: append(taints, uninitialized)},
 		Status: v1.NodeStatus{
 			Capacity:    capacity,
 			Allocatable: capacity,

@@ -61,6 +61,8 @@ type Calls struct {
 	methods map[string]Method
 	faults  []Fault
 	cleared chan struct{}
+	// stalls has the end of each stall that is under way.
+	stalls  map[*admitted]time.Time
 	counts  Counts
 	records []Record
 }
@@ -71,6 +73,7 @@ func NewCalls(clock *Clock) *Calls {
 		clock:   clock,
 		methods: map[string]Method{},
 		cleared: make(chan struct{}),
+		stalls:  map[*admitted]time.Time{},
 		counts:  Counts{ByCall: map[string]int{}},
 	}
 }
@@ -100,7 +103,7 @@ func Serve[T any](ctx context.Context, calls *Calls, method string, effect func(
 	var result T
 	call, err := calls.admit(method)
 	if err == nil {
-		result, err = run(ctx, calls.clock, call, effect)
+		result, err = run(ctx, calls, call, effect)
 	}
 	calls.record(call.Method, err)
 	return result, err
@@ -136,7 +139,7 @@ func (c *Calls) admit(name string) (admitted, error) {
 	return admitted{Method: method, fault: c.hit(name), cleared: c.cleared}, nil
 }
 
-func run[T any](ctx context.Context, clock *Clock, call admitted, effect func() (T, error)) (T, error) {
+func run[T any](ctx context.Context, calls *Calls, call admitted, effect func() (T, error)) (T, error) {
 	var none T
 	fault := call.fault
 	if fault.OnHit != nil {
@@ -145,10 +148,10 @@ func run[T any](ctx context.Context, clock *Clock, call admitted, effect func() 
 	// The caller of a failed call never learns how its effect went.
 	unheard := func() { _, _ = effect() }
 	if fault.Timing == Late {
-		clock.AfterFunc(fault.Delay, unheard)
+		calls.clock.AfterFunc(fault.Delay, unheard)
 		return none, &InjectedError{Code: fault.Error}
 	}
-	if err := call.wait(ctx, clock); err != nil {
+	if err := calls.wait(ctx, call); err != nil {
 		return none, err
 	}
 	if fault.Error == "" {
@@ -162,18 +165,44 @@ func run[T any](ctx context.Context, clock *Clock, call admitted, effect func() 
 
 // wait lets the stall and the latency pass. Only a stall ends with its caller:
 // a real cloud finishes the requests that it has accepted.
-func (call admitted) wait(ctx context.Context, clock *Clock) error {
+func (c *Calls) wait(ctx context.Context, call admitted) error {
 	if call.fault.Delay > 0 {
-		stall := clock.NewTimer(call.fault.Delay)
-		defer stall.Stop()
-		select {
-		case <-stall.C():
-		case <-call.cleared:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := c.stall(ctx, call); err != nil {
+			return err
 		}
 	}
-	return loop.Sleep(context.WithoutCancel(ctx), clock, call.Latency)
+	return loop.Sleep(context.WithoutCancel(ctx), c.clock, call.Latency)
+}
+
+func (c *Calls) stall(ctx context.Context, call admitted) error {
+	timer := c.clock.NewTimer(call.fault.Delay)
+	c.mu.Lock()
+	c.stalls[&call] = c.clock.Now().Add(call.fault.Delay)
+	c.mu.Unlock()
+	defer func() {
+		timer.Stop()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.stalls, &call)
+	}()
+	select {
+	case <-timer.C():
+	case <-call.cleared:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}
+
+// LongestStall gives how much longer faults will hold back the calls under way.
+func (c *Calls) LongestStall() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var longest time.Duration
+	for _, end := range c.stalls {
+		longest = max(longest, -c.clock.Since(end))
+	}
+	return longest
 }
 
 func (c *Calls) record(method Method, err error) {

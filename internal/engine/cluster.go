@@ -8,12 +8,16 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
@@ -48,7 +52,11 @@ type Cluster struct {
 	// server and its hints are nil when the cluster is attached to another.
 	server *apiserver.Server
 	hints  *builtin.Hints
+	// stored counts the objects that server has written.
+	stored atomic.Int64
 	admin  *rest.Config
+	// observer is for looking on, and no fault hits it.
+	observer corev1.CoreV1Interface
 	// internal and client are the components' own, and speak protobuf.
 	internal  *rest.Config
 	client    kubernetes.Interface
@@ -129,7 +137,10 @@ func (c *Cluster) startAPI(ctx context.Context) error {
 		opts := c.cfg.APIServer
 		opts.Middleware, opts.Logger = c.injectAPIFaults, c.cfg.Logger
 		c.hints = &builtin.Hints{}
-		opts.OnWrite = c.hints.Saw
+		opts.OnWrite = func(resource schema.GroupResource, object metav1.Object) {
+			c.stored.Add(1)
+			c.hints.Saw(resource, object)
+		}
 		server, err := apiserver.Start(ctx, opts)
 		if err != nil {
 			return fmt.Errorf("start the API server: %w", err)
@@ -146,6 +157,11 @@ func (c *Cluster) startAPI(ctx context.Context) error {
 		return fmt.Errorf("make an API client: %w", err)
 	}
 	c.client = client
+	observing := rest.CopyConfig(c.internal)
+	observing.UserAgent = observerAgent
+	if c.observer, err = corev1.NewForConfig(observing); err != nil {
+		return fmt.Errorf("make an API client: %w", err)
+	}
 	if c.server != nil {
 		return nil
 	}
@@ -208,6 +224,9 @@ func (c *Cluster) newPodCIDRs(ctx context.Context) (loop.Group, error) {
 	network := c.cfg.Manager.Network
 	if !c.cfg.runs(podCIDRController) || network.AllocateNodeCIDRs {
 		return nil, nil
+	}
+	if len(network.ClusterCIDRs) == 0 {
+		return nil, fmt.Errorf("the controller %s needs a cluster CIDR, such as %s", podCIDRController, PodCIDR)
 	}
 	ranges := []ipam.Range{{CIDR: network.ClusterCIDRs[0], NodeBits: network.NodeBitsIPv4}}
 	allocator, err := ipam.NewRanges(ranges, nil, c.informers.Core().V1().Nodes().Lister())

@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/isobar-k8s/isobar/controlplane/apiserver"
 	"github.com/isobar-k8s/isobar/controlplane/manager"
 	"github.com/isobar-k8s/isobar/fake/fakecloud"
+	"github.com/isobar-k8s/isobar/fake/kubelet/pods"
 	"github.com/isobar-k8s/isobar/fake/sim"
 )
 
@@ -85,8 +87,13 @@ func (c Config) initializesNodes() bool {
 }
 
 func (c Config) validate() error {
-	if c.Nodes < 0 || c.Nodes > MaxNodes {
+	switch {
+	case c.Nodes < 0 || c.Nodes > MaxNodes:
 		return fmt.Errorf("a cluster starts with 0 to %d Nodes, not %d", MaxNodes, c.Nodes)
+	case c.Driver == nil:
+		return errors.New("the cloud is nil; give one such as aws.Cloud()")
+	case c.Attach != nil && len(c.APIServer.WebhookServices) > 0:
+		return errors.New("the webhooks of an attached API server cannot be sent to a local address")
 	}
 	valid := ControllerNames()
 	for _, item := range c.Controllers {
@@ -95,6 +102,12 @@ func (c Config) validate() error {
 		if item != "*" && !slices.Contains(valid, name) && !slices.ContainsFunc(manager.Names(), isLongName) {
 			return fmt.Errorf("no controller %q; the controllers are: %s", name, strings.Join(valid, ", "))
 		}
+	}
+	switch {
+	case len(c.Controllers) > 0 && !slices.ContainsFunc(c.Controllers, func(item string) bool { return !strings.HasPrefix(item, "-") }):
+		return fmt.Errorf(`no controller is switched on; to keep the others, begin with *, as in "*", %q`, c.Controllers[0])
+	case c.Workloads.StaticPods != "" && !c.runs(pods.Name):
+		return fmt.Errorf("static Pods need the controller %s", pods.Name)
 	}
 	return nil
 }

@@ -20,6 +20,9 @@ import (
 // apiPrefix starts the name of an API request: api:VERB:RESOURCE[/SUBRESOURCE].
 const apiPrefix = "api:"
 
+// observerAgent is the user agent of the requests that faults spare.
+const observerAgent = "isobar-observer"
+
 func apiErrors() map[metav1.StatusReason]int {
 	return map[metav1.StatusReason]int{
 		metav1.StatusReasonForbidden:          http.StatusForbidden,
@@ -92,7 +95,7 @@ func (c *Cluster) injectAPIFaults(next http.Handler) http.Handler {
 		if info, ok := request.RequestInfoFrom(r.Context()); ok {
 			name = apiPrefix + info.Verb + ":" + path.Join(info.Resource, info.Subresource)
 		}
-		if !c.apiCalls.Declared(name) {
+		if !c.apiCalls.Declared(name) || r.UserAgent() == observerAgent {
 			next.ServeHTTP(w, r)
 			return
 		}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
@@ -42,11 +43,11 @@ type LoadBalancerStatus struct {
 // live asks the API server, so that it is never behind a caller's own writes.
 func (c *Cluster) live(ctx context.Context) (sim.Live, error) {
 	var live sim.Live
-	nodes, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	nodes, err := c.observer.Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return live, fmt.Errorf("list Nodes: %w", err)
 	}
-	services, err := c.client.CoreV1().Services("").List(ctx, metav1.ListOptions{})
+	services, err := c.observer.Services("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return live, fmt.Errorf("list Services: %w", err)
 	}
@@ -68,6 +69,17 @@ func (c *Cluster) Leaks(ctx context.Context) ([]sim.Resource, error) {
 		return nil, err
 	}
 	return append([]sim.Resource{}, c.Cloud.Leaks(live)...), nil
+}
+
+// Releasing reports whether a Service still waits for its load balancer to go.
+func (c *Cluster) Releasing(ctx context.Context) (bool, error) {
+	services, err := c.observer.Services("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return false, fmt.Errorf("list Services: %w", err)
+	}
+	return slices.ContainsFunc(services.Items, func(svc v1.Service) bool {
+		return slices.Contains(svc.Finalizers, service.Finalizer) && (svc.DeletionTimestamp != nil || svc.Spec.Type != v1.ServiceTypeLoadBalancer)
+	}), nil
 }
 
 // Status gives the zones, the instances and the load balancers.
@@ -116,8 +128,10 @@ func (c *Cluster) Trace(ctx context.Context, target string, from netip.Addr) (si
 	if namespace == "" || name == "" || port == "" {
 		return sim.Trace{}, fmt.Errorf("%q is not of the form NAMESPACE/NAME:PORT", target)
 	}
-	svc, err := c.client.CoreV1().Services(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
+	svc, err := c.observer.Services(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return sim.Trace{}, fmt.Errorf("%w in the namespace %s; the Services are: %s", err, namespace, c.serviceNames(ctx))
+	} else if err != nil {
 		return sim.Trace{}, err
 	}
 	packet, err := packetTo(svc, port)
@@ -129,12 +143,26 @@ func (c *Cluster) Trace(ctx context.Context, target string, from netip.Addr) (si
 		return new(sim.Trace).Drop(sim.StageLoadBalancer, "the Service, of type %s, has no load balancer address", svc.Spec.Type), nil
 	}
 	// This address is set aside for documentation.
-	packet.Address, packet.From = addresses[0], cmp.Or(from, netip.MustParseAddr("203.0.113.7"))
+	packet.Address, packet.From = addresses[0], cmp.Or(from.Unmap(), netip.MustParseAddr("203.0.113.7"))
 	trace := c.Cloud.Trace(packet)
 	if trace.Err() == nil {
 		trace = c.proxy.Continue(trace, svc, packet)
 	}
 	return trace, nil
+}
+
+// serviceNames lists the first Services of type LoadBalancer, for an error message.
+func (c *Cluster) serviceNames(ctx context.Context) string {
+	const shown = 20
+	live, _ := c.live(ctx) // The message does without them.
+	var names []string
+	for _, svc := range live.Services {
+		names = append(names, svc.Namespace+"/"+svc.Name)
+	}
+	if len(names) > shown {
+		names = append(names[:shown], "...")
+	}
+	return cmp.Or(strings.Join(names, ", "), "(none of type LoadBalancer)")
 }
 
 // packetTo takes any number, so that a port that should be closed can be tried.
@@ -161,7 +189,7 @@ func packetTo(svc *v1.Service, text string) (sim.Packet, error) {
 
 // Events gives the cluster's Events as lines of text, oldest first.
 func (c *Cluster) Events(ctx context.Context) ([]string, error) {
-	list, err := c.client.CoreV1().Events("").List(ctx, metav1.ListOptions{})
+	list, err := c.observer.Events("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list Events: %w", err)
 	}

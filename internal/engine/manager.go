@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/isobar-k8s/isobar/controlplane/manager"
@@ -32,6 +33,11 @@ func (c *Cluster) NewManager(ctx context.Context) (*manager.Manager, error) {
 		access.Factory = c.cfg.WrapProvider(access.Factory)
 	}
 	return manager.New(ctx, access.Factory, manager.Clients{Base: c.internal}, opts)
+}
+
+// SelectsCloudControllers reports whether a manager would have any to run.
+func (c *Cluster) SelectsCloudControllers() bool {
+	return slices.ContainsFunc(manager.Names(), func(name manager.Name) bool { return name.Selected(c.cfg.Controllers) })
 }
 
 // StartManager starts the cloud controllers with no memory, as a new process

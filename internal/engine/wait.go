@@ -17,6 +17,8 @@ const (
 	// quietLooks in a row must find nothing to do. Each includes a request to
 	// the API server, so the wait stretches on a busy machine as watches do.
 	quietLooks = 12
+	// stuckLooks in a row must find no progress where a stall keeps a worker busy.
+	stuckLooks = 100
 )
 
 func initialized(node *v1.Node) bool { return !cloudprovider.NodeOf(node).Initializing }
@@ -64,18 +66,39 @@ func (c *Cluster) awaitNodes(ctx context.Context, instances []sim.Instance, done
 }
 
 // Settle returns once no component of this process has work that is ready to
-// do. Retries and grace periods that wait for the clock do not count.
+// do. Retries and grace periods that wait for the clock do not count, nor does a
+// stall that would outlast the context.
 func (c *Cluster) Settle(ctx context.Context) error {
-	quiet := 0
+	var quiet, stuck int
+	var progress int64
 	err := wait.PollUntilContextCancel(ctx, 2*pollInterval, true, func(ctx context.Context) (bool, error) {
-		if quiet++; !c.builtin.Idle() || !c.managers.idle() {
-			quiet = 0
+		switch {
+		case c.builtin.Idle() && c.managers.idle():
+			quiet, stuck = quiet+1, 0
+		case c.stalledBeyond(ctx) && progress == c.progress():
+			quiet, stuck = 0, stuck+1
+		default:
+			quiet, stuck, progress = 0, 0, c.progress()
 			return false, nil
 		}
-		return quiet >= quietLooks, c.client.CoreV1().RESTClient().Get().AbsPath("/version").Do(ctx).Error()
+		return quiet >= quietLooks || stuck >= stuckLooks, c.client.CoreV1().RESTClient().Get().AbsPath("/version").Do(ctx).Error()
 	})
-	if err != nil {
+	if faults := c.Faults(); err != nil && len(faults) > 0 {
+		return fmt.Errorf("wait for the controllers to settle, which the fault on %q may prevent; clear it first: %w", faults[0].Call, err)
+	} else if err != nil {
 		return fmt.Errorf("wait for the controllers to settle: %w", err)
 	}
 	return nil
+}
+
+func (c *Cluster) stalledBeyond(ctx context.Context) bool {
+	deadline, _ := ctx.Deadline()
+	stall := max(c.Calls.LongestStall(), c.apiCalls.LongestStall())
+	return stall > 0 && stall > time.Until(deadline)
+}
+
+// progress changes with each cloud call and each stored object.
+func (c *Cluster) progress() int64 {
+	counts := c.Calls.Counts()
+	return int64(counts.Reads+counts.Writes) + c.stored.Load()
 }
