@@ -76,7 +76,7 @@ func newCallsCommand(t *target) *cobra.Command {
 
 func newTraceCommand(t *target) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "trace NS/NAME:PORT[/UDP]", Short: "Follow a packet to a Service by the cloud's rules; exit 1 if it is dropped", Args: cobra.ExactArgs(1),
+		Use: "trace NS/NAME:PORT[/UDP]", Short: "Follow a packet to a Service by the cloud's rules; exit 1 if it is dropped", Args: withUsage(cobra.ExactArgs(1)),
 	}
 	var from netip.Addr
 	cmd.Flags().TextVar(&from, "from", netip.Addr{}, "the packet's source `IP`; by default a client on the internet")

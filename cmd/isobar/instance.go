@@ -46,7 +46,7 @@ func newAddCommand(t *target) *cobra.Command {
 
 func newStateCommand(t *target, verb, short string, state sim.State) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " NODE...", Short: short, Args: cobra.MinimumNArgs(1),
+		Use: verb + " NODE...", Short: short, Args: withUsage(cobra.MinimumNArgs(1)),
 		RunE: func(cmd *cobra.Command, nodes []string) error {
 			for _, node := range nodes {
 				// `kubectl get nodes -o name` prints this prefix.

@@ -4,6 +4,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -36,11 +38,27 @@ func newRootCommand() *cobra.Command {
 	}
 	t := &target{}
 	root.PersistentFlags().StringVar(&t.dir, "dir", cmp.Or(os.Getenv("ISOBAR_DIR"), ".isobar"), "the cluster's `folder`; also set by ISOBAR_DIR")
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		if t.dir == "" {
+			return errors.New("--dir is empty; name a folder")
+		}
+		return nil
+	}
 	root.AddCommand(
 		newUpCommand(t), newDownCommand(t), newStatusCommand(t), newInstanceCommand(t),
 		newFaultCommand(t), newCallsCommand(t), newTraceCommand(t), newLeaksCommand(t), newAPIServerCommand(t),
 	)
 	return root
+}
+
+// withUsage adds to the error of a check how the command is written.
+func withUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := check(cmd, args); err != nil {
+			return fmt.Errorf("%w; usage: %s", err, cmd.UseLine())
+		}
+		return nil
+	}
 }
 
 // group is a command that only holds others, and refuses an unknown one.

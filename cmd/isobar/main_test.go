@@ -86,6 +86,9 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 	s.expectRefusal("--attach missing", "up", "--attach=missing")
 	s.expectRefusal("NS/NAME=HOST:PORT", "up", "--webhook-service=hook")
 	s.expectRefusal(`unknown command "reboot"`, "instance", "reboot")
+	s.expectRefusal("--dir is empty", "up", "--dir=", "--", "true")
+	s.expectRefusal("isobar trace NS/NAME:PORT", "trace")
+	s.expectRefusal("isobar instance stop NODE", "instance", "stop")
 	s.expectRefusal("no cluster is running", "status")
 	s.expectRefusal("no cluster is running", "down")
 
