@@ -25,6 +25,9 @@ var errLeaseLost = errors.New("lost the Lease")
 // lead runs work while this process holds the named Lease. When ctx ends it
 // stops the work, waits for it, and only then releases the Lease. The library's
 // own release is not used, because it can come while the work still runs.
+//
+// Once the Lease is lost it waits for nothing, and the process must exit: that
+// alone stops a provider that ignores its context.
 func lead(ctx context.Context, s *settings, name string, watchdog *leaderelection.HealthzAdaptor, work func(context.Context) error) error {
 	election := s.generic.LeaderElection
 	hostname, err := os.Hostname()
@@ -36,15 +39,17 @@ func lead(ctx context.Context, s *settings, name string, watchdog *leaderelectio
 	if err != nil {
 		return fmt.Errorf("set up leader election: %w", err)
 	}
-	working, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	lock, elected := &watchedLock{Interface: lease, stop: stop}, make(chan struct{})
+	working, stopWork := context.WithCancel(ctx)
+	defer stopWork()
+	standing, lose := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer lose(nil)
+	lock, elected := &watchedLock{Interface: lease, stop: lose}, make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: lock, Name: name, WatchDog: watchdog,
 		LeaseDuration: election.LeaseDuration.Duration, RenewDeadline: election.RenewDeadline.Duration, RetryPeriod: election.RetryPeriod.Duration,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { close(elected) },
-			OnStoppedLeading: func() { stop(fmt.Errorf("%w %s: it could not be renewed", errLeaseLost, lock.Describe())) },
+			OnStoppedLeading: func() { lose(fmt.Errorf("%w %s: it could not be renewed", errLeaseLost, lock.Describe())) },
 		},
 	})
 	if err != nil {
@@ -55,22 +60,28 @@ func lead(ctx context.Context, s *settings, name string, watchdog *leaderelectio
 	}
 
 	// Renewals go on after ctx has ended, for as long as the work takes to stop.
-	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		elector.Run(renewing)
+		elector.Run(standing)
 	}()
 	select {
 	case <-elected:
 		lock.leading.Store(true)
-		err = work(working)
-	case <-working.Done():
+		ended := make(chan error, 1)
+		go func() { ended <- work(working) }()
+		select {
+		case err = <-ended:
+		case <-standing.Done():
+		}
+	case <-standing.Done():
+	case <-ctx.Done():
 	}
-	cause := context.Cause(working)
-	stopRenewing()
+	stopWork()
+	cause := context.Cause(standing)
+	lose(nil)
 	<-stopped
-	if cause != nil && ctx.Err() == nil {
+	if cause != nil {
 		return cause
 	}
 	release(context.WithoutCancel(ctx), lease)
@@ -82,13 +93,21 @@ func lead(ctx context.Context, s *settings, name string, watchdog *leaderelectio
 type watchedLock struct {
 	resourcelock.Interface
 	leading atomic.Bool
-	stop    context.CancelCauseFunc
+	// readable is true once the roles are known to allow a read.
+	readable atomic.Bool
+	stop     context.CancelCauseFunc
 }
 
 func (l *watchedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
 	if err == nil && l.leading.Load() && record.HolderIdentity != l.Identity() {
 		l.stop(fmt.Errorf("%w %s to %q", errLeaseLost, l.Describe(), record.HolderIdentity))
+	}
+	if err == nil {
+		l.readable.Store(true)
+	}
+	if l.readable.Load() {
+		return record, raw, err
 	}
 	return record, raw, l.check(err)
 }
@@ -101,8 +120,8 @@ func (l *watchedLock) Update(ctx context.Context, record resourcelock.LeaderElec
 	return l.check(l.Interface.Update(ctx, record))
 }
 
-// check lets a leader ride out a denial: an API server that has just started
-// denies everything until it has read its roles.
+// check lets a leader ride out a denial, as Get does a standby: an API server
+// that has just started denies everything until it has read its roles.
 func (l *watchedLock) check(err error) error {
 	if apierrors.IsForbidden(err) && !l.leading.Load() {
 		l.stop(cloudprovider.WithRemedy(err, "bind a role that allows get, create and update on the Lease "+l.Describe()))
