@@ -41,6 +41,7 @@ func (m *Manager) AwaitCaches(ctx context.Context) error {
 	if err := m.informers.WaitForCacheSyncWithContext(ctx).AsError(); err != nil {
 		return fmt.Errorf("fill the caches: %w", errors.Join(ctx.Err(), err))
 	}
+	m.filled.CompareAndSwap(nil, new(m.opts.Clock.Now()))
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -55,6 +56,8 @@ type Manager struct {
 	metrics   metrics
 	selected  []prepared
 
+	// filled is when the caches were first seen to be full.
+	filled  atomic.Pointer[time.Time]
 	running atomic.Pointer[loop.Group]
 }
 
@@ -107,9 +110,14 @@ func (m *Manager) Cloud() cloudprovider.Interface { return m.cloud }
 // Close waits for the caches to stop.
 func (m *Manager) Close() { m.informers.Shutdown() }
 
-// Run waits for full caches, then runs the controllers until ctx ends. When it
-// returns, no write is under way. A manager is run or previewed only once.
+// Run waits for full and current caches, then runs the controllers until ctx ends.
+// When it returns, no write is under way. A manager is run or previewed only once.
 func (m *Manager) Run(ctx context.Context) error {
+	if filled := m.filled.Load(); filled != nil && m.opts.Clock.Since(*filled) >= freshFor {
+		if err := m.catchUp(ctx); err != nil {
+			return err
+		}
+	}
 	group, err := m.build(ctx)
 	if err != nil {
 		return err
