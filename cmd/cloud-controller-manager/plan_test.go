@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
@@ -154,4 +155,14 @@ func TestMistypedClusterIDEmptiesNoLoadBalancer(t *testing.T) {
 	mistyped := filepath.Join(t.TempDir(), "cloud.conf")
 	s.Expect(os.WriteFile(mistyped, bytes.ReplaceAll(s.Cloud().Access().Config, []byte("isobar"), []byte("Isobar")), 0o600)).To(Succeed())
 	s.Expect(s.run("plan", "--cloud-config", mistyped).Stdout).To(MatchRegexp(`error: .*check KubernetesClusterID.*\nChanges: 0\.`))
+}
+
+func TestPlanPromisesNoRouteToAnotherProvidersNode(t *testing.T) {
+	s := newSite(t, cluster.WithNodes(0))
+	s.Expect(s.Client().CoreV1().Nodes().Create(t.Context(), &v1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "foreign"},
+		Spec:       v1.NodeSpec{ProviderID: "other://1", PodCIDRs: []string{"100.96.9.0/24"}},
+	}, metav1.CreateOptions{})).NotTo(BeNil())
+	result := s.run("plan", "--cluster-cidr=100.96.0.0/11")
+	s.Expect(result.Status).To(BeZero(), result.Stdout)
 }

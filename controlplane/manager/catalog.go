@@ -113,7 +113,7 @@ func prepareRoute(m *Manager) (builder, error) {
 		return nil, nil
 	}
 	return func(env controllers.Env) (loop.Group, error) {
-		return alone(route.New(env, routes, route.Options{ClusterCIDRs: network.ClusterCIDRs, Period: network.RoutePeriod}))
+		return alone(route.New(env, m.instances, routes, route.Options{ClusterCIDRs: network.ClusterCIDRs, Period: network.RoutePeriod}))
 	}, nil
 }
 

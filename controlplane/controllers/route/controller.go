@@ -42,21 +42,22 @@ type Options struct {
 type Controller struct {
 	*loop.Periodic
 
-	env    controllers.Env
-	opts   Options
-	nodes  corelisters.NodeLister
-	routes cloudprovider.Routes
-	calls  *semaphore.Weighted
+	env       controllers.Env
+	opts      Options
+	nodes     corelisters.NodeLister
+	routes    cloudprovider.Routes
+	instances *controllers.Instances
+	calls     *semaphore.Weighted
 
 	passes       *prometheus.CounterVec
 	nodesChanged atomic.Bool
 }
 
 // New returns the controller.
-func New(env controllers.Env, routes cloudprovider.Routes, opts Options) (*Controller, error) {
+func New(env controllers.Env, instances *controllers.Instances, routes cloudprovider.Routes, opts Options) (*Controller, error) {
 	informer := env.Informers.Core().V1().Nodes()
 	c := &Controller{
-		env: env, opts: opts, nodes: informer.Lister(), routes: routes, calls: semaphore.NewWeighted(callsInFlight),
+		env: env, opts: opts, nodes: informer.Lister(), routes: routes, instances: instances, calls: semaphore.NewWeighted(callsInFlight),
 		passes: promauto.With(env.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "route_controller_route_sync_total", Help: "Passes over the routes.",
 		}, []string{"outcome", "trigger"}),
@@ -102,7 +103,7 @@ func (c *Controller) pass(ctx context.Context) error {
 func (c *Controller) sync(ctx context.Context) (outcome string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
-	plan, err := c.plan(ctx)
+	plan, err := c.plan(ctx, nil)
 	if err != nil || len(plan.Changes()) == 0 {
 		return "noop", err
 	}
@@ -120,7 +121,12 @@ func onlyForeign(err error) bool {
 
 // Preview implements [controllers.Controller].
 func (c *Controller) Preview(ctx context.Context) []controllers.Preview {
-	plan, err := c.plan(ctx)
+	// A pass learns that a Node is another provider's only by trying to route it.
+	nodes, foreign := controllers.AllNodes(c.nodes), map[string]bool{}
+	for i, result := range c.instances.Lookup(ctx, nodes) {
+		foreign[nodes[i].Name] = errors.Is(result.Err, cloudprovider.ErrNotOurs)
+	}
+	plan, err := c.plan(ctx, foreign)
 	return []controllers.Preview{{Object: "Routes", Plan: plan, Err: err}}
 }
 
@@ -130,7 +136,8 @@ type hop struct {
 	nodeName    string
 }
 
-func (c *Controller) plan(ctx context.Context) (*cloudprovider.Plan, error) {
+// plan makes no routes to the Nodes that are named as foreign.
+func (c *Controller) plan(ctx context.Context, foreign map[string]bool) (*cloudprovider.Plan, error) {
 	nodes := controllers.AllNodes(c.nodes)
 	listed, err := c.routes.List(ctx, controllers.Describe(nodes))
 	if err != nil {
@@ -155,7 +162,7 @@ func (c *Controller) plan(ctx context.Context) (*cloudprovider.Plan, error) {
 	}
 	for _, node := range nodes {
 		cidrs := controllers.PodCIDRs(node)
-		if len(cidrs) == 0 || controllers.Unmatched(node) {
+		if len(cidrs) == 0 || controllers.Unmatched(node) || foreign[node.Name] {
 			continue
 		}
 		var creations []*cloudprovider.Change
