@@ -102,6 +102,8 @@ func TestSourceRanges(t *testing.T) {
 	g.Expect(ranges(" ")).To(printed("[0.0.0.0/0]"))
 	g.Expect(ranges("192.0.2.9/24 , 10.0.0.0/8,192.0.2.0/24")).To(printed("[10.0.0.0/8 192.0.2.0/24]"))
 	g.Expect(ranges("10.0.0.0/8", " 172.16.0.0/12")).To(printed("[172.16.0.0/12]"))
+	// The API server takes leading zeros, and reads them as decimal.
+	g.Expect(ranges("", "010.001.0.0/16")).To(printed("[10.1.0.0/16]"))
 	_, err := ranges("10.0.0.1")
 	g.Expect(err).To(And(MatchError(cloudprovider.ErrInvalid), MatchError(ContainSubstring(`source-ranges: "10.0.0.1"`))))
 }

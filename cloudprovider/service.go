@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	netutils "k8s.io/utils/net"
 )
 
 // maxNameLength is the shortest limit that a supported cloud puts on names.
@@ -32,11 +33,14 @@ func SourceRanges(svc *v1.Service) ([]netip.Prefix, error) {
 	}
 	ranges := make([]netip.Prefix, len(texts))
 	for i, text := range texts {
-		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
+		// Stored Services can have leading zeros, which Kubernetes reads as decimal.
+		_, network, err := netutils.ParseCIDRSloppy(strings.TrimSpace(text))
+		if err == nil {
+			ranges[i], err = netip.ParsePrefix(network.String())
+		}
 		if err != nil {
 			return nil, Invalid("%s: %q is not a CIDR such as 10.0.0.0/8", source, text)
 		}
-		ranges[i] = prefix.Masked()
 	}
 	slices.SortFunc(ranges, netip.Prefix.Compare)
 	return slices.Compact(ranges), nil
