@@ -8,6 +8,8 @@ provider: ""
 cloudConfig: ""
 # Further flags. When you replace upstream, give the ones that it runs with:
 # --cluster-name and --cluster-cidr decide which cloud resources are adopted.
+# The chart overrides --cloud-provider, --secure-port, --use-service-account-credentials
+# and, with cloudConfig, --cloud-config.
 args: []
 env: []
 
@@ -15,6 +17,7 @@ env: []
 # read, instead of the controller manager.
 plan: false
 
+# At most one per Node that nodeSelector matches: with more, an upgrade stalls.
 replicas: 2
 securePort: 10258
 resources:

@@ -36,13 +36,15 @@ containers:
       {{- if .Values.plan }}
       - plan
       {{- end }}
+      {{- range .Values.args }}
+      - {{ quote . }}
+      {{- end }}
+      # These come last and win, because the roles, probes and volumes depend on them.
       - --cloud-provider={{ .Values.provider }}
+      - --use-service-account-credentials=false
       - --secure-port={{ .Values.securePort }}
       {{- if .Values.cloudConfig }}
       - --cloud-config=/etc/isobar/cloud.conf
-      {{- end }}
-      {{- range .Values.args }}
-      - {{ quote . }}
       {{- end }}
     env: {{ toJson .Values.env }}
     resources: {{ toJson .Values.resources }}

@@ -4,6 +4,12 @@ subjects:
     name: {{ .Release.Name }}
     namespace: {{ .Release.Namespace }}
 {{- end -}}
+{{- $args := join " " .Values.args -}}
+{{- $named := regexFind "--leader-elect-resource-name[= ][^ ]+" $args -}}
+{{- $leases := list (regexReplaceAll "^[^= ]+[= ]" $named "" | default "cloud-controller-manager") -}}
+{{- if contains "--enable-leader-migration" $args -}}
+{{- $leases = append $leases "cloud-provider-extraction-migration" -}}
+{{- end -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "isobar.metadata" . | nindent 2 }}
@@ -49,7 +55,7 @@ rules:
   {{- end }}
   {{- if not .Values.plan }}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: {{ toJson $leases }}, verbs: [get, update]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [extension-apiserver-authentication], verbs: [get, list, watch]}
   {{- end }}
 ---
