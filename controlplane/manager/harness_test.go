@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +30,8 @@ type harness struct {
 	mu sync.Mutex
 	// answers replace the cloud's by Node name, and under "*" for all others.
 	answers map[string]cloudprovider.InstanceResult
+	// recheck is the delay that every full plan asks for, unless it is zero.
+	recheck atomic.Int64
 }
 
 func start(t *testing.T, options ...cluster.Option) *harness {
@@ -55,6 +58,11 @@ type scriptedProvider struct {
 
 func (p scriptedProvider) Instances() cloudprovider.Instances { return p }
 func (scriptedProvider) AllocatesPodCIDRs() bool              { return true }
+
+func (p scriptedProvider) LoadBalancers() (cloudprovider.LoadBalancers, bool) {
+	balancers, offered := p.Interface.LoadBalancers()
+	return recheckingBalancers{balancers, balancers.(cloudprovider.LoadBalancerLister), &p.h.recheck}, offered
+}
 
 func (p scriptedProvider) Lookup(ctx context.Context, nodes []cloudprovider.Node) []cloudprovider.InstanceResult {
 	results := p.Interface.Instances().Lookup(ctx, nodes)

@@ -33,6 +33,11 @@ type backendSet struct {
 	nodes []cloudprovider.Node
 }
 
+// usable reports whether any backend is matched with an instance.
+func (s *backendSet) usable() bool {
+	return s != nil && slices.ContainsFunc(s.nodes, func(node cloudprovider.Node) bool { return node.ProviderID != "" })
+}
+
 // backendSource follows the Nodes and announces when the backends change.
 type backendSource struct {
 	*loop.Periodic

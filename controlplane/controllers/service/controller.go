@@ -144,8 +144,9 @@ func (c *Controller) work(ctx context.Context, lb *balancer, gone bool) (finishe
 	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
 	defer cancel()
 	due := lb.edited || (!lb.due.IsZero() && !c.env.Clock.Now().Before(lb.due))
-	lb.unapplied = lb.unapplied || lb.edited
-	lb.edited = false
+	if lb.edited {
+		lb.edited, lb.unapplied, lb.rechecks = false, true, 0
+	}
 
 	switch {
 	case paused(lb.latest):

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,10 +18,17 @@ import (
 )
 
 const (
-	firstRetry    = 500 * time.Millisecond
-	longestRetry  = 5 * time.Minute
-	reportTimeout = 30 * time.Second
+	firstRetry   = 500 * time.Millisecond
+	longestRetry = 5 * time.Minute
+	maxDoublings = 20
+	// promptRechecks is how many rechecks in a row come as soon as they are asked for.
+	promptRechecks = 4
+	reportTimeout  = 30 * time.Second
 )
+
+func backOff(failures int) time.Duration {
+	return min(wait.Jitter(firstRetry<<min(failures, maxDoublings), 0.2), longestRetry)
+}
 
 // fail schedules the next attempt as the error asks, and tells the user.
 func (op *operation) fail(err error) {
@@ -37,10 +45,11 @@ func (op *operation) fail(err error) {
 	}
 
 	reason := "CloudError"
-	lb.due = now.Add(max(delay, min(wait.Jitter(firstRetry<<min(lb.failures, 20), 0.2), longestRetry)))
+	lb.due = now.Add(max(delay, backOff(lb.failures)))
 	lb.failures++
+	lb.invalid = all(err, cloudprovider.ErrInvalid)
 	switch {
-	case all(err, cloudprovider.ErrInvalid):
+	case lb.invalid:
 		if reason = "Invalid"; cloudprovider.Remedy(err) == "" {
 			err = cloudprovider.WithRemedy(err, "edit the Service")
 		}
@@ -69,6 +78,9 @@ func (op *operation) report(reason string, err error) {
 	logger.Error(err, "The load balancer is not in order")
 	if op.gone {
 		op.env.Warn(op.lb.latest, "DeleteLoadBalancerFailed", err)
+		if heir, _ := op.services.Services(op.lb.known.Namespace).Get(op.lb.known.Name); heir != nil && op.wantsLoadBalancer(heir) {
+			op.env.Warn(heir, "SyncLoadBalancerFailed", fmt.Errorf("the load balancer of an earlier Service of this name must go first: %w", err))
+		}
 		return
 	}
 	op.env.Warn(op.lb.latest, "SyncLoadBalancerFailed", err)

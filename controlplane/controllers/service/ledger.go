@@ -25,8 +25,13 @@ type balancer struct {
 	// unapplied is true from an edit until an ensure has fully carried it out.
 	unapplied bool
 	failures  int
-	// backends are the ones last given to the provider.
-	backends *backendSet
+	// invalid is true while the last failure is one that waits for an edit.
+	invalid bool
+	// rechecks counts those that the provider has asked for since the last news.
+	rechecks int
+	// backends are the ones last given to the provider, or nil if that failed.
+	// planned are those of the last ensure, however it ended.
+	backends, planned *backendSet
 
 	// inherited is true while a write of an earlier leader may be unaccounted for.
 	inherited bool
@@ -40,6 +45,13 @@ func (lb *balancer) see(svc *v1.Service) {
 	}
 	if lb.latest.Spec.Type == v1.ServiceTypeLoadBalancer {
 		lb.known = lb.latest
+	}
+}
+
+// give notes that the provider has the backends.
+func (lb *balancer) give(backends *backendSet) {
+	if lb.backends != backends {
+		lb.backends, lb.rechecks = backends, 0
 	}
 }
 

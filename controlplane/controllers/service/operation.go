@@ -24,8 +24,6 @@ type operation struct {
 	gone bool
 	// elsewhere is true once the provider has left the Service to another controller.
 	elsewhere bool
-	// planned are the backends that the ensure was planned with.
-	planned *backendSet
 	// began precedes all of its reads, which can miss only writes that land later.
 	began time.Time
 	// parent has no deadline, so that a timeout can still be reported.
@@ -45,13 +43,17 @@ func (op *operation) ensure(ctx context.Context) {
 	steps, err := op.planEnsure(ctx)
 	if err != nil {
 		op.fail(err)
+		// A Service can fail for months, and its backends must follow the Nodes.
+		if _, wait := cloudprovider.RetryAfter(err); !wait && ctx.Err() == nil {
+			op.updateBackends(ctx)
+		}
 		return
 	}
 	changes := steps.cloud.Changes()
 	if len(changes) == 0 {
 		lb.inherited = false
 	}
-	audit := !lb.unapplied && lb.backends == op.planned
+	audit := !lb.unapplied && lb.backends == lb.planned
 	changes = slices.DeleteFunc(changes, func(change *cloudprovider.Change) bool { return change.Blind })
 	drifted := audit && len(changes) > 0
 	if drifted {
@@ -65,9 +67,9 @@ func (op *operation) ensure(ctx context.Context) {
 	busy := !op.elsewhere && steps.writes()
 	if busy {
 		op.event("EnsuringLoadBalancer", "Ensuring load balancer")
-		op.warnIfNoBackends(op.planned)
+		op.warnIfNoBackends(lb.planned)
 	}
-	lb.backends = op.planned
+	lb.give(lb.planned)
 	if err = op.store(ctx, steps.claim()); err == nil {
 		err = op.apply(ctx, steps.cloud)
 	}
@@ -112,7 +114,7 @@ func (op *operation) updateBackends(ctx context.Context) (ensure bool) {
 	}
 	if len(lb.latest.Status.LoadBalancer.Ingress) == 0 {
 		// There may be nothing to update, but a lack of Nodes may be why.
-		return lb.backends == nil || len(lb.backends.nodes) == 0 || lb.failures == 0
+		return lb.failures == 0 || (backends != lb.planned && !lb.planned.usable())
 	}
 	start := op.env.Clock.Now()
 	plan, err := op.cloud.PlanBackends(ctx, lb.latest, backends.nodes)
@@ -120,7 +122,7 @@ func (op *operation) updateBackends(ctx context.Context) (ensure bool) {
 		op.warnIfNoBackends(backends)
 		err = op.apply(ctx, plan)
 	}
-	lb.backends = backends
+	lb.give(backends)
 	if errors.Is(err, cloudprovider.ErrHandledElsewhere) || op.parent.Err() != nil {
 		return false
 	}
@@ -129,7 +131,11 @@ func (op *operation) updateBackends(ctx context.Context) (ensure bool) {
 		if !errors.Is(err, cloudprovider.ErrPending) {
 			op.env.Warn(lb.latest, "UpdateLoadBalancerFailed", err)
 		}
-		lb.unapplied = true
+		lb.backends, lb.unapplied = nil, true
+		// An invalid Service has no retry coming, which a passing failure needs.
+		if lb.invalid && !errors.Is(err, cloudprovider.ErrInvalid) {
+			op.recheckAt(op.env.Clock.Now().Add(backOff(lb.failures)))
+		}
 		return lb.failures == 0
 	}
 	if len(plan.Changes()) > 0 && !op.elsewhere {
@@ -202,7 +208,7 @@ func (op *operation) apply(ctx context.Context, plan *cloudprovider.Plan) error 
 }
 
 func (op *operation) succeed(plan *cloudprovider.Plan) {
-	op.lb.failures, op.lb.unapplied, op.lb.due = 0, false, op.nextAudit()
+	op.lb.failures, op.lb.invalid, op.lb.unapplied, op.lb.due = 0, false, false, op.nextAudit()
 	op.scheduleRecheck(plan)
 	// An unanswered write may still land on top of this result.
 	if settled := op.settled(op.lb.writesEnd); op.began.Before(settled) {
@@ -219,10 +225,17 @@ func (op *operation) nextAudit() time.Time {
 	return op.env.Clock.Now().Add(period - rand.N(period/2+1))
 }
 
+// scheduleRecheck backs off, because what a provider waits for may never come.
 func (op *operation) scheduleRecheck(plan *cloudprovider.Plan) {
-	if delay, wanted := plan.Recheck(); wanted {
-		op.recheckAt(op.env.Clock.Now().Add(delay))
+	delay, wanted := plan.Recheck()
+	if !wanted {
+		op.lb.rechecks = 0
+		return
 	}
+	if op.lb.rechecks++; op.lb.rechecks > promptRechecks && delay < longestRetry {
+		delay = min(delay<<min(op.lb.rechecks-promptRechecks, maxDoublings), longestRetry)
+	}
+	op.recheckAt(op.env.Clock.Now().Add(delay))
 }
 
 func (op *operation) recheckAt(at time.Time) {

@@ -32,8 +32,8 @@ type edit struct {
 }
 
 func (op *operation) planEnsure(ctx context.Context) (steps, error) {
-	op.planned = op.backends.current()
-	plan, err := op.cloud.Plan(ctx, op.lb.latest, op.planned.nodes)
+	op.lb.planned = op.backends.current()
+	plan, err := op.cloud.Plan(ctx, op.lb.latest, op.lb.planned.nodes)
 	op.elsewhere = errors.Is(err, cloudprovider.ErrHandledElsewhere)
 	switch {
 	case op.elsewhere:
@@ -144,20 +144,36 @@ func (op *operation) store(ctx context.Context, e edit) error {
 		return nil
 	}
 	// With the UID in the patch, it fails on a namesake.
-	from := *e.from
-	from.UID = ""
-	before, fromErr := json.Marshal(&from)
-	after, toErr := json.Marshal(e.to)
+	before, fromErr := encodeStored(e.from, "")
+	after, toErr := encodeStored(e.to, e.to.UID)
 	patch, err := strategicpatch.CreateTwoWayMergePatch(before, after, v1.Service{})
 	if err := errors.Join(fromErr, toErr, err); err != nil {
 		return fmt.Errorf("encode a patch: %w", err)
 	}
-	written, err := op.env.Client.CoreV1().Services(from.Namespace).Patch(ctx, from.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	written, err := op.env.Client.CoreV1().Services(e.to.Namespace).Patch(ctx, e.to.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
 	if err != nil {
 		return fmt.Errorf("update the Service: %w", err)
 	}
 	op.lb.see(written)
 	return nil
+}
+
+// encodeStored gives the fields that an edit may change. It spells out empty
+// lists: a patch that drops a list also drops what others have added meanwhile.
+func encodeStored(svc *v1.Service, uid types.UID) ([]byte, error) {
+	var stored struct {
+		Metadata struct {
+			UID        types.UID `json:"uid,omitempty"`
+			Finalizers []string  `json:"finalizers"`
+		} `json:"metadata"`
+		Status struct {
+			LoadBalancer v1.LoadBalancerStatus `json:"loadBalancer"`
+			Conditions   []metav1.Condition    `json:"conditions"`
+		} `json:"status"`
+	}
+	stored.Metadata.UID, stored.Metadata.Finalizers = uid, append([]string{}, svc.Finalizers...)
+	stored.Status.LoadBalancer, stored.Status.Conditions = svc.Status.LoadBalancer, append([]metav1.Condition{}, svc.Status.Conditions...)
+	return json.Marshal(stored)
 }
 
 // writes reports whether an ensure changes anything.
