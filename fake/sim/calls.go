@@ -56,6 +56,7 @@ func (r Record) String() string {
 // applies rate limits, latency and faults.
 type Calls struct {
 	clock *Clock
+	late  lateEffects
 
 	mu      sync.Mutex
 	methods map[string]Method
@@ -148,12 +149,13 @@ func run[T any](ctx context.Context, calls *Calls, call admitted, effect func() 
 	// The caller of a failed call never learns how its effect went.
 	unheard := func() { _, _ = effect() }
 	if fault.Timing == Late {
-		calls.clock.AfterFunc(fault.Delay, unheard)
+		calls.late.add(calls.clock, fault.Delay, unheard)
 		return none, &InjectedError{Code: fault.Error}
 	}
 	if err := calls.wait(ctx, call); err != nil {
 		return none, err
 	}
+	calls.late.landDue(calls.clock)
 	if fault.Error == "" {
 		return effect()
 	}

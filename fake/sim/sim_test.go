@@ -76,6 +76,14 @@ func TestFaultTimings(t *testing.T) {
 	}
 }
 
+func TestALateEffectLandsBeforeTheCallsAfterIt(t *testing.T) {
+	g, c := NewWithT(t), newCounter()
+	g.Expect(c.AddFault(sim.Fault{Call: "Add", Error: "Boom", Timing: sim.Late, Delay: time.Hour, Times: 1})).To(Succeed())
+	g.Expect(c.add(t.Context())).NotTo(Succeed())
+	c.clock.Advance(time.Hour)
+	g.Expect(sim.Serve(t.Context(), c.Calls, "api:Add", func() (int, error) { return len(c.effects), nil })).To(Equal(1))
+}
+
 func TestFaultSkipsAndRunsOut(t *testing.T) {
 	g, c := NewWithT(t), newCounter()
 	g.Expect(c.AddFault(sim.Fault{Call: sim.AnyCall, Error: "Boom", Skip: 1, Times: 2})).To(Succeed())
