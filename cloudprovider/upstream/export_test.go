@@ -167,7 +167,7 @@ func TestExportedPendingAndRecheckComeBackOnTime(t *testing.T) {
 func TestExportedHandledElsewhereIsNoFailure(t *testing.T) {
 	w := startExported(t, func(*cloudprovider.Plan) error { return cloudprovider.Refused(cloudprovider.ErrHandledElsewhere) })
 	w.createService()
-	w.Eventually(w.eventReasons).Should(ContainElement("EnsuringLoadBalancer"))
+	w.Eventually(w.service).Should(HaveField("Finalizers", ContainElement(servicehelpers.LoadBalancerCleanupFinalizer)))
 	w.deleteService()
 	w.Eventually(w.eventReasons).Should(ContainElement("DeletedLoadBalancer"))
 	w.Expect(w.eventReasons()).NotTo(ContainElement("SyncLoadBalancerFailed"))
