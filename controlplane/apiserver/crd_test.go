@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/isobar-k8s/isobar/controlplane/apiserver"
+	"github.com/isobar-k8s/isobar/controlplane/storage/embedded"
 )
 
 const (
@@ -80,6 +81,19 @@ var _ = Describe("A custom resource", func() {
 		must(c.resource("apiextensions.k8s.io/v1", definitions).Patch(ctx, "widgets.example.com", types.JSONPatchType, []byte(patch), metav1.PatchOptions{}))
 		Eventually(client.List).WithArguments(ctx, list).Should(HaveField("Items", ConsistOf(haveSpec(HaveKeyWithValue("hue", "red")))))
 	})
+
+	DescribeTable("ends the watches of a definition that changes, which would go on pruning by the old schema", func(ctx context.Context, onEtcd bool) {
+		if onEtcd {
+			etcd := must(embedded.Open(ctx, GinkgoT().TempDir()))
+			DeferCleanup(etcd.Close)
+			c = start(ctx, apiserver.Options{Etcd: etcd.Client})
+		}
+		c.define(ctx, widgets)
+		events := must(c.resource("example.com/v1", "widgets").Watch(ctx, list))
+		patch := `[{"op":"add","path":"/spec/versions/1/schema/openAPIV3Schema/properties/spec/properties/hue","value":{"type":"string"}}]`
+		must(c.resource("apiextensions.k8s.io/v1", definitions).Patch(ctx, "widgets.example.com", types.JSONPatchType, []byte(patch), metav1.PatchOptions{}))
+		Eventually(events.ResultChan()).Should(BeClosed())
+	}, Entry("in memory", false), Entry("on etcd", true))
 
 	It("is in discovery and OpenAPI until its definition goes, and takes its objects along", func(ctx context.Context) {
 		Expect(c.raw("GET", "/openapi/v2").DoRaw(ctx)).NotTo(ContainSubstring("com.example.v1.Widget"))

@@ -2,6 +2,7 @@ package workloads_test
 
 import (
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,7 +28,14 @@ spec:
   group: example.com
   scope: Namespaced
   names: {kind: Widget, plural: widgets}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources: {scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}}
+    schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, default: {}, properties: {replicas: {type: integer, default: 3}}}}}}`
+
+var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
 func refTo(apiVersion, kind string, owner metav1.Object) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: apiVersion, Kind: kind, Name: owner.GetName(), UID: owner.GetUID(), BlockOwnerDeletion: new(true)}
@@ -47,7 +55,7 @@ func defineWidgets() dynamic.NamespaceableResourceInterface {
 	GinkgoHelper()
 	client, definition := dynamic.NewForConfigOrDie(c.Config()), &unstructured.Unstructured{}
 	Expect(yaml.Unmarshal([]byte(widgetDefinition), definition)).To(Succeed())
-	must(client.Resource(definition.GroupVersionKind().GroupVersion().WithResource("customresourcedefinitions")).Create(ctx, definition, metav1.CreateOptions{}))
+	must(client.Resource(definitions).Create(ctx, definition, metav1.CreateOptions{}))
 	widgets := client.Resource(schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"})
 	Eventually(func() (any, error) { return widgets.List(ctx, metav1.ListOptions{}) }).ShouldNot(BeNil())
 	return widgets
@@ -75,6 +83,27 @@ var _ = Describe("The garbage collector", func() {
 		drop("root", metav1.DeletePropagationBackground)
 		Eventually(gone(core.ConfigMaps(ns), "leaf")).Should(BeTrue())
 	}, Entry("with hints", false), Entry("without", true))
+
+	It("notices an owner that goes while its kind moves to another version", func() {
+		configMap("child", widget(defineWidgets().Namespace(ns), "owner"))
+		settle()
+		// The collector finds the old version gone only after the owner has.
+		lost, deleted := make(chan struct{}), make(chan struct{})
+		c.AddFault(GinkgoT(), sim.Fault{Call: "api:watch:widgets", OnHit: sync.OnceFunc(func() {
+			close(lost)
+			<-deleted
+		})})
+		defer close(deleted)
+		client := dynamic.NewForConfigOrDie(c.Config())
+		must(client.Resource(definitions).Patch(ctx, "widgets.example.com", types.JSONPatchType, []byte(`[
+			{"op":"copy","from":"/spec/versions/0","path":"/spec/versions/1"}, {"op":"replace","path":"/spec/versions/1/name","value":"v2"},
+			{"op":"replace","path":"/spec/versions/0/served","value":false}, {"op":"replace","path":"/spec/versions/0/storage","value":false}]`), metav1.PatchOptions{}))
+		Eventually(lost).Should(BeClosed())
+		moved := client.Resource(schema.GroupVersionResource{Group: "example.com", Version: "v2", Resource: "widgets"})
+		Expect(moved.Namespace(ns).Delete(ctx, "owner", metav1.DeleteOptions{})).To(Succeed())
+		deleted <- struct{}{}
+		Eventually(gone(core.ConfigMaps(ns), "child")).Should(BeTrue())
+	})
 
 	It("spares an object with another owner, and one whose owner's kind is unknown", func() {
 		first, second := configMap("first"), configMap("second")

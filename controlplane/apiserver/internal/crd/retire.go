@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
@@ -42,12 +43,26 @@ func (s *stores) GetRESTOptions(resource schema.GroupResource, example runtime.O
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.newest[resource.String()] = life.Done()
-		return store, func() {
+		return mortal{store, life}, func() {
 			defer end()
 			destroy()
 		}, err
 	}
 	return options, err
+}
+
+// mortal is a store whose watches end with it, as those of kube-apiserver's watch cache do. They
+// would otherwise go on pruning, defaulting and converting by a definition that has been replaced.
+type mortal struct {
+	storage.Interface
+	life context.Context
+}
+
+func (m mortal) Watch(ctx context.Context, key string, opts storage.ListOptions) (watch.Interface, error) {
+	ctx, end := context.WithCancel(ctx)
+	release := context.AfterFunc(m.life, end)
+	context.AfterFunc(ctx, func() { release() })
+	return m.Interface.Watch(ctx, key, opts)
 }
 
 // awaitRetirement holds the group until the stores of a changed definition are gone, if it has any.

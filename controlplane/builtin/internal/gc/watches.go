@@ -115,6 +115,11 @@ func (c *collector) watch(ctx context.Context, resource kinds.Resource) *watch {
 		if apierrors.IsNotFound(err) {
 			stop()
 			c.retire(name)
+			// No event will tell of the objects that go before the next watch begins.
+			for _, obj := range w.objects.All() {
+				c.addDependents(obj.UID)
+				c.addWaitingOwners(obj)
+			}
 		}
 	})
 	w.ownedBy = w.objects.Index("owner", func(obj object) []string {
