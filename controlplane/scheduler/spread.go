@@ -5,15 +5,17 @@ import (
 	"reflect"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )
 
 func spreadGroup(pod *resident, constraint v1.TopologySpreadConstraint) group {
-	return group{
-		selector:   selectorFor(pod.Pod, constraint.LabelSelector, constraint.MatchLabelKeys, nil),
-		namespaces: []string{pod.Namespace},
+	selector := selectorFor(pod.Pod, constraint.LabelSelector, constraint.MatchLabelKeys, nil)
+	if selector.Empty() {
+		selector = labels.Nothing() // As in kube-scheduler, and unlike in an affinity term.
 	}
+	return group{selector: selector, namespaces: []string{pod.Namespace}}
 }
 
 // spreadLimit is the most Pods that a domain may hold before it takes another.

@@ -1,6 +1,8 @@
 package workloads_test
 
 import (
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -49,6 +51,15 @@ var _ = Describe("A Deployment", func() {
 		Eventually(get(apps.Deployments(ns), "web")).Should(And(haveReason("NewReplicaSetAvailable"),
 			HaveField("Annotations", HaveKeyWithValue("deployment.kubernetes.io/revision", "3"))))
 		Expect(must(apps.ReplicaSets(ns).List(ctx, metav1.ListOptions{})).Items).To(HaveLen(2))
+	})
+
+	It("keeps the generation that its author gave it", func() {
+		deploy("web", 1)
+		stays(versions("web"), counts{"v1": 1})
+		patch(apps.Deployments(ns), "web", release("v2", ""))
+		stays(versions("web"), counts{"v2": 1})
+		Expect(get(apps.Deployments(ns), "web")()).To(And(HaveField("Generation", BeEquivalentTo(2)),
+			HaveField("Annotations", HaveKeyWithValue("deployment.kubernetes.io/revision", "2"))))
 	})
 
 	It("recreates only when every old Pod has stopped", func() {
@@ -146,6 +157,19 @@ var _ = Describe("A StatefulSet", func() {
 		stays(versions("db"), counts{})
 		Expect(volumes()).To(And(HaveLen(2), HaveEach(HaveField("Status.Phase", v1.VolumeBound))))
 	})
+
+	It("updates parallel Pods one at a time from the top, ready or not", func() {
+		start()
+		create(apps.StatefulSets(ns), &appsv1.StatefulSet{ObjectMeta: named("db"), Spec: appsv1.StatefulSetSpec{
+			Replicas: new(int32(3)), Selector: selector("db"), Template: template("db", "unready"), PodManagementPolicy: appsv1.ParallelPodManagement,
+		}})
+		stays(versions("db"), counts{"v1 unready": 3})
+		patch(apps.StatefulSets(ns), "db", release("v2", "slow=10m"))
+		stays(versions("db"), counts{"v1 unready": 2, "v2 unready": 1})
+		Expect(get(core.Pods(ns), "db-2")()).To(HaveField("Spec.Containers", ConsistOf(HaveField("Image", "v2"))))
+		hurry()
+		stays(versions("db"), counts{"v2": 3})
+	})
 })
 
 var _ = Describe("A claim", func() {
@@ -193,6 +217,16 @@ var _ = Describe("A Job", func() {
 			HaveField("Status.Succeeded", BeEquivalentTo(7)), HaveField("Status.CompletedIndexes", indexes)))
 		Expect(podsOf("task")()).To(And(HaveLen(7), HaveEach(HaveField("Finalizers", BeEmpty()))))
 	}, Entry("plain", batchv1.NonIndexedCompletion, ""), Entry("indexed", batchv1.IndexedCompletion, "0-6"))
+
+	It("keeps the index in the names of its Pods when its own is long, and lists two indexes apart", func() {
+		job := &batchv1.Job{ObjectMeta: named(strings.Repeat("x", 60)), Spec: batchv1.JobSpec{
+			Completions: new(int32(2)), CompletionMode: new(batchv1.IndexedCompletion), Template: template("task", ""),
+		}}
+		job.Spec.Template.Spec.RestartPolicy = v1.RestartPolicyNever
+		create(jobs, job)
+		Eventually(get(jobs, job.Name)).Should(HaveField("Status.CompletedIndexes", "0,1"))
+		Expect(podsOf("task")()).To(ConsistOf(HaveField("Name", ContainSubstring("x-0-")), HaveField("Name", ContainSubstring("x-1-"))))
+	})
 
 	DescribeTable("fails", func(behavior string, policy v1.RestartPolicy, spec batchv1.JobSpec, reason string, failed int) {
 		run(behavior, policy, spec)

@@ -115,6 +115,11 @@ var _ = Describe("A new Namespace", func() {
 	})
 })
 
+func controlledBy(owner metav1.OwnerReference) []metav1.OwnerReference {
+	owner.Controller = new(true)
+	return []metav1.OwnerReference{owner}
+}
+
 var _ = Describe("A disruption budget", func() {
 	It("admits the next eviction only when the last Pod has been replaced", func() {
 		start()
@@ -141,6 +146,27 @@ var _ = Describe("A disruption budget", func() {
 		Eventually(get(budgets, "web")).Should(allowOne)
 		Expect(evict(1)).To(Succeed())
 	})
+
+	DescribeTable("counts the Pods that their owner wants", func(owners func() []metav1.OwnerReference, expected, allowed int, reason string) {
+		start()
+		t := template("db", "")
+		t.GenerateName, t.OwnerReferences = "db-", owners()
+		for range 2 {
+			create(core.Pods(ns), &v1.Pod{ObjectMeta: t.ObjectMeta, Spec: t.Spec})
+		}
+		stays(versions("db"), counts{"v1": 2})
+		budgets := c.Client().PolicyV1().PodDisruptionBudgets(ns)
+		create(budgets, &policyv1.PodDisruptionBudget{ObjectMeta: named("db"), Spec: policyv1.PodDisruptionBudgetSpec{
+			Selector: selector("db"), MaxUnavailable: new(intstr.FromInt(2)),
+		}})
+		Eventually(get(budgets, "db")).Should(And(haveReason(reason),
+			HaveField("Status.ExpectedPods", BeEquivalentTo(expected)), HaveField("Status.DisruptionsAllowed", BeEquivalentTo(allowed))))
+	},
+		Entry("by the scale of a custom resource", func() []metav1.OwnerReference {
+			return controlledBy(widget(defineWidgets().Namespace(ns), "db"))
+		}, 3, 1, policyv1.SufficientPodsReason),
+		Entry("and fails if it has no scale", func() []metav1.OwnerReference { return controlledBy(configMap("db")) }, 0, 0, policyv1.SyncFailedReason),
+		Entry("and none without an owner", func() []metav1.OwnerReference { return nil }, 0, 0, policyv1.InsufficientPodsReason))
 })
 
 var _ = Describe("Static Pods", func() {

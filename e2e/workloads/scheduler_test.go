@@ -97,6 +97,13 @@ var _ = Describe("The scheduler", func() {
 		Expect(spread("web", v1.LabelTopologyZone)()).To(ConsistOf(3, 3, 3))
 	})
 
+	It("counts no Pod for a topology spread whose selector is empty", func() {
+		start()
+		deploy("web", 3, with(`{nodeSelector: {kubernetes.io/hostname: `+c.Instances()[0].NodeName+`}, topologySpreadConstraints: [
+  {maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, nodeAffinityPolicy: Ignore, labelSelector: {}}]}`))
+		stays(versions("web"), counts{"v1": 3})
+	})
+
 	It("keeps a Pod's place while its volume is made, so that Pods which start together end up apart", func() {
 		start()
 		c.AddInstances(GinkgoT(), 9, sim.InstanceSpec{Zone: c.Instances()[0].Zone})

@@ -119,9 +119,8 @@ func (c *controller) sync(ctx context.Context, d *appsv1.Deployment) error {
 	r := newRollout(d, c.sets.Of(d))
 	changed := *d
 	if r.current != nil && d.Annotations[revisionKey] != r.current.Annotations[revisionKey] {
-		// The status follows in the sync that this write brings on.
+		// This is stored with the status, because a write of its own would raise the generation.
 		changed.Annotations = component.With(d.Annotations, revisionKey, r.current.Annotations[revisionKey])
-		return errors.Join(err, c.Save(ctx, &changed))
 	}
 	changed.Status = c.status(r, err)
 	if err == nil && complete(d, changed.Status) {

@@ -4,13 +4,17 @@ package disruption
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +23,7 @@ import (
 	"k8s.io/component-helpers/apps/poddisruptionbudget"
 	"k8s.io/utils/ptr"
 
+	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/kinds"
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/owned"
 	"github.com/isobar-k8s/isobar/internal/component"
 	"github.com/isobar-k8s/isobar/internal/loop"
@@ -38,8 +43,11 @@ type controller struct {
 	selectors *component.Selectors
 	podsOf    func(owner metav1.Object) []*v1.Pod
 	setsOf    func(owner metav1.Object) []*appsv1.ReplicaSet
-	// scales has a look-up for each kind of owner whose replicas are known.
+	// scales has a look-up for each kind of owner whose replicas are cached.
 	scales map[string]func(namespace, name string) (metav1.Object, int32)
+	// client and catalog reach the owners of other kinds.
+	client  func() (*kinds.Client, error)
+	catalog atomic.Pointer[kinds.Catalog]
 	// evicting measures how long a budget's admitted evictions have stood still.
 	evicting *component.Stopwatch[types.UID]
 }
@@ -52,6 +60,7 @@ func New(env component.Env) loop.Controller {
 		env: env, budgets: component.NewCache(env.Informers.Policy().V1().PodDisruptionBudgets().TypedInformer()),
 		evicting: component.NewStopwatch[types.UID](env.Clock),
 		podsOf:   owned.ByController(pods), setsOf: owned.ByController(sets),
+		client: sync.OnceValues(func() (*kinds.Client, error) { return kinds.NewClient(env.Config) }),
 	}
 	c.Queue = component.NewQueue(env, "disruption", c.sync)
 	c.selectors = component.FollowSelectors(c.budgets, selectorOf, c.Add)
@@ -102,21 +111,38 @@ func (c *controller) sync(ctx context.Context, name cache.ObjectName) error {
 		return nil
 	}
 	b := old.DeepCopy()
+	failure := c.count(ctx, b)
+	if failure != nil {
+		b.Status.DisruptionsAllowed = 0
+		meta.SetStatusCondition(&b.Status.Conditions, metav1.Condition{
+			Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionFalse,
+			Reason: policyv1.SyncFailedReason, Message: failure.Error(), ObservedGeneration: b.Status.ObservedGeneration,
+		})
+	}
+	if equality.Semantic.DeepEqual(old.Status, b.Status) {
+		return failure
+	}
+	_, err := c.env.Client.PolicyV1().PodDisruptionBudgets(b.Namespace).UpdateStatus(ctx, b, metav1.UpdateOptions{})
+	return errors.Join(failure, component.IgnoreNotFound(err))
+}
+
+// count brings a budget's status up to date, or leaves it as it is and fails.
+func (c *controller) count(ctx context.Context, b *budget) error {
 	pods := c.selected(b.Namespace, selectorOf(b))
+	expected, desired, err := c.targets(ctx, b, pods)
+	if err != nil {
+		return err
+	}
 	status := &b.Status
 	status.ObservedGeneration, status.DisruptedPods = b.Generation, c.pendingEvictions(b, pods)
 	status.CurrentHealthy = podstate.Count(pods, func(pod *v1.Pod) bool {
 		_, evicted := status.DisruptedPods[pod.Name]
 		return podstate.Active(pod) && podstate.Ready(pod) && !evicted
 	})
-	status.ExpectedPods, status.DesiredHealthy = c.targets(b, pods)
+	status.ExpectedPods, status.DesiredHealthy = expected, desired
 	status.DisruptionsAllowed = max(0, min(status.ExpectedPods, status.CurrentHealthy-status.DesiredHealthy))
 	poddisruptionbudget.UpdateDisruptionAllowedCondition(b)
-	if equality.Semantic.DeepEqual(old.Status, b.Status) {
-		return nil
-	}
-	_, err := c.env.Client.PolicyV1().PodDisruptionBudgets(b.Namespace).UpdateStatus(ctx, b, metav1.UpdateOptions{})
-	return component.IgnoreNotFound(err)
+	return nil
 }
 
 // pendingEvictions gives the evicted Pods that the cache still shows running.
@@ -137,34 +163,17 @@ func (c *controller) pendingEvictions(b *budget, pods []*v1.Pod) map[string]meta
 }
 
 // targets gives how many Pods there should be, and how many must stay healthy.
-func (c *controller) targets(b *budget, pods []*v1.Pod) (expected, desired int32) {
-	least := b.Spec.MinAvailable
-	if least != nil && least.Type == intstr.Int {
-		return int32(len(pods)), least.IntVal
+func (c *controller) targets(ctx context.Context, b *budget, pods []*v1.Pod) (expected, desired int32, err error) {
+	switch least, most := b.Spec.MinAvailable, b.Spec.MaxUnavailable; {
+	case most != nil:
+		expected, err = c.wanted(ctx, pods)
+		return expected, max(0, expected-owned.Share(most, expected, true)), err
+	case least == nil:
+		return 0, 0, nil
+	case least.Type == intstr.Int:
+		return int32(len(pods)), least.IntVal, nil
+	default:
+		expected, err = c.wanted(ctx, pods)
+		return expected, owned.Share(least, expected, true), err
 	}
-	// The Pods of an owner whose replicas are not known stand for themselves.
-	replicas := map[types.UID]int32{}
-	for _, pod := range pods {
-		owner, count := metav1.Object(pod), int32(1)
-		for range 2 { // A ReplicaSet, and then its Deployment.
-			if parent, n := c.scaledOwner(owner); parent != nil {
-				owner, count = parent, n
-			}
-		}
-		replicas[owner.GetUID()] = count
-	}
-	for _, count := range replicas {
-		expected += count
-	}
-	if b.Spec.MaxUnavailable != nil {
-		return expected, max(0, expected-owned.Share(b.Spec.MaxUnavailable, expected, true))
-	}
-	return expected, owned.Share(least, expected, true)
-}
-
-func (c *controller) scaledOwner(obj metav1.Object) (metav1.Object, int32) {
-	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil && c.scales[ref.Kind] != nil {
-		return c.scales[ref.Kind](obj.GetNamespace(), ref.Name)
-	}
-	return nil, 0
 }

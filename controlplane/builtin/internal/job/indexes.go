@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/storage/names"
 	"k8s.io/utils/ptr"
 
 	"github.com/isobar-k8s/isobar/controlplane/builtin/internal/owned"
@@ -61,7 +62,8 @@ func (r *run) assignIndexes(fresh []*v1.Pod) []*v1.Pod {
 		}
 		pod, number := fresh[assigned], strconv.Itoa(index)
 		pod.Spec.Hostname = r.Name + "-" + number
-		pod.GenerateName = pod.Spec.Hostname + "-"
+		// The server would cut the index off a prefix that is too long.
+		pod.GenerateName = fmt.Sprintf("%.*s-%s-", names.MaxGeneratedNameLength-len(number)-2, r.Name, number)
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, batchv1.JobCompletionIndexAnnotation, number)
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, batchv1.JobCompletionIndexAnnotation, number)
 		for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
@@ -98,9 +100,12 @@ func formatIndexes(indexes sets.Set[int]) string {
 		for indexes.Has(last + 1) {
 			last++
 		}
-		if last == first {
+		switch last {
+		case first:
 			spans = append(spans, strconv.Itoa(first))
-		} else {
+		case first + 1:
+			spans = append(spans, strconv.Itoa(first), strconv.Itoa(last))
+		default:
 			spans = append(spans, fmt.Sprintf("%d-%d", first, last))
 		}
 	}

@@ -4,14 +4,17 @@ package kinds
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
@@ -48,6 +51,18 @@ func NewClient(config *rest.Config) (*Client, error) {
 type Resource struct {
 	schema.GroupVersionResource
 	Namespaced bool
+}
+
+// Replicas gives the number that an object's scale subresource asks for.
+func (c *Client) Replicas(ctx context.Context, resource Resource, namespace, name string) (int32, error) {
+	body, err := c.discovery.RESTClient().Get().AbsPath("apis", resource.Group, resource.Version).
+		NamespaceIfScoped(namespace, resource.Namespaced).Resource(resource.Resource).Name(name).SubResource("scale").
+		SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+	var scale autoscalingv1.Scale
+	if err == nil {
+		err = json.Unmarshal(body, &scale)
+	}
+	return scale.Spec.Replicas, err
 }
 
 // Catalog is what a server served at one moment.

@@ -84,12 +84,6 @@ func (c *Controller[O]) AddControllerOf(child metav1.Object) {
 	}
 }
 
-// Save stores a changed copy of an owner, but for its status.
-func (c *Controller[O]) Save(ctx context.Context, changed O) error {
-	written, err := c.kind.Client(changed.GetNamespace()).Update(ctx, changed, metav1.UpdateOptions{})
-	return c.Owners.Await(ctx, written, err)
-}
-
 // SaveStatus stores the status of a copy of an owner, if it differs.
 func (c *Controller[O]) SaveStatus(ctx context.Context, owner, changed O) error {
 	if equality.Semantic.DeepEqual(owner, changed) {

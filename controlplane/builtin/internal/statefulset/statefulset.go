@@ -160,6 +160,9 @@ func (r *roster) outdated(unavailable int32) []*v1.Pod {
 	if r.Spec.UpdateStrategy.Type != appsv1.RollingUpdateStatefulSetStrategyType {
 		return nil
 	}
+	if r.rollingUpdate().MaxUnavailable == nil {
+		return r.nextOutdated()
+	}
 	budget := max(1, owned.Share(r.rollingUpdate().MaxUnavailable, int32(r.end-r.first), false)) - unavailable
 	var pods []*v1.Pod
 	for _, ordinal := range r.fromTheTop() {
@@ -176,6 +179,21 @@ func (r *roster) outdated(unavailable int32) []*v1.Pod {
 	return pods
 }
 
+// nextOutdated gives the highest outdated Pod, once all above it are updated and available.
+func (r *roster) nextOutdated() []*v1.Pod {
+	for ordinal := r.end - 1; ordinal >= r.partition; ordinal-- {
+		switch pod := r.pods[ordinal]; {
+		case pod == nil || !podstate.Active(pod):
+			return nil
+		case revisionOf(pod) != r.update.Name:
+			return []*v1.Pod{pod}
+		case !r.available(pod):
+			return nil
+		}
+	}
+	return nil
+}
+
 func (r *roster) status() appsv1.StatefulSetStatus {
 	pods := slices.Collect(maps.Values(r.pods))
 	active := podstate.Where(pods, podstate.Active)
@@ -184,7 +202,7 @@ func (r *roster) status() appsv1.StatefulSetStatus {
 	}
 	status := appsv1.StatefulSetStatus{
 		ObservedGeneration: r.Generation,
-		CollisionCount:     r.Status.CollisionCount,
+		CollisionCount:     cmp.Or(r.Status.CollisionCount, new(int32(0))),
 		Replicas:           int32(len(pods)),
 		ReadyReplicas:      podstate.Count(active, podstate.Ready),
 		AvailableReplicas:  podstate.Count(active, r.available),
