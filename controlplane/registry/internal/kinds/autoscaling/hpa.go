@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
 	"github.com/isobar-k8s/isobar/controlplane/registry"
@@ -29,9 +30,10 @@ func HorizontalPodAutoscalers() registry.Definition {
 
 		Default: setDefaults,
 		// An object that came as v1 has had only that version's defaults.
-		PrepareCreate: func(_ context.Context, h *hpa) { setDefaults(h) },
-		PrepareUpdate: func(_ context.Context, h, _ *hpa) { setDefaults(h) },
-		Validate:      check.Object(validate),
+		PrepareCreate:  func(_ context.Context, h *hpa) { setDefaults(h) },
+		PrepareUpdate:  func(_ context.Context, h, _ *hpa) { setDefaults(h) },
+		Validate:       check.Object(validate),
+		ValidateCreate: check.Object(validateTargetGroup),
 		Status: &registry.Status[*hpa]{Validate: check.Anew(func(f check.Field, h *hpa) {
 			check.Counts(f.At("status"), map[string]int32{"currentReplicas": h.Status.CurrentReplicas, "desiredReplicas": h.Status.DesiredReplicas})
 		})},
@@ -88,6 +90,14 @@ func validate(f check.Field, h *hpa) {
 	if spec.Behavior != nil {
 		validateRules(f.At("behavior", "scaleUp"), spec.Behavior.ScaleUp)
 		validateRules(f.At("behavior", "scaleDown"), spec.Behavior.ScaleDown)
+	}
+}
+
+// validateTargetGroup spares ReplicationController, the only kind with a scale that has no group.
+func validateTargetGroup(f check.Field, h *hpa) {
+	target := h.Spec.ScaleTargetRef
+	if version, err := schema.ParseGroupVersion(target.APIVersion); err != nil || (version.Group == "" && target.Kind != "ReplicationController") {
+		f.At("spec", "scaleTargetRef", "apiVersion").Invalid(target.APIVersion, "must name a group and a version, such as apps/v1")
 	}
 }
 

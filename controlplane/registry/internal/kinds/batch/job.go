@@ -10,11 +10,13 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/utils/ptr"
@@ -36,7 +38,7 @@ func Jobs() registry.Definition {
 		PrepareCreate:  generateSelector,
 		Generation:     registry.SpecChanged[*batchv1.Job],
 		Validate:       check.Object(validateJob),
-		ValidateCreate: check.Object(validateGeneratedSelector),
+		ValidateCreate: check.Object(validateNewJob),
 		ValidateUpdate: check.Change(validateJobChange),
 		Status: &registry.Status[*batchv1.Job]{Validate: check.Anew(func(f check.Field, j *batchv1.Job) {
 			check.Counts(f.At("status"), map[string]int32{"active": j.Status.Active, "succeeded": j.Status.Succeeded, "failed": j.Status.Failed})
@@ -103,6 +105,31 @@ func generateSelector(_ context.Context, j *batchv1.Job) {
 	fill.Keys(&j.Spec.Template.Labels, ownLabels(j))
 	fill.Nil(&j.Spec.Selector, metav1.LabelSelector{})
 	fill.Key(&j.Spec.Selector.MatchLabels, batchv1.ControllerUidLabel, string(j.UID))
+}
+
+// maxIndexes bounds how many Pods of an Indexed Job run at a time.
+const maxIndexes = 100_000
+
+func validateNewJob(f check.Field, j *batchv1.Job) {
+	validateGeneratedSelector(f, j)
+	spec := &j.Spec
+	if isIndexed(spec) && *spec.Parallelism > maxIndexes {
+		f.At("spec", "parallelism").Invalid(*spec.Parallelism, fmt.Sprint("must be at most ", maxIndexes, " in an Indexed Job"))
+	}
+	if last := ptr.Deref(spec.Completions, 0) - 1; isIndexed(spec) && last >= 0 {
+		if host := fmt.Sprintf("%s-%d", j.Name, last); len(content.IsDNS1123Label(host)) > 0 {
+			f.At("metadata", "name").Invalid(j.Name, "gives a Pod the host name "+host+", which is not a DNS label")
+		}
+	}
+	if spec.MaxFailedIndexes != nil && spec.BackoffLimitPerIndex == nil {
+		f.At("spec", "backoffLimitPerIndex").Required("maxFailedIndexes needs it")
+	}
+	if spec.PodFailurePolicy != nil && *spec.PodReplacementPolicy == batchv1.TerminatingOrFailed {
+		check.OneOf(f.At("spec", "podReplacementPolicy"), *spec.PodReplacementPolicy, batchv1.Failed)
+	}
+	if spec.ManagedBy != nil {
+		f.Add(validation.IsDomainPrefixedPath(f.At("spec", "managedBy").Path(), *spec.ManagedBy)...)
+	}
 }
 
 func validateGeneratedSelector(f check.Field, j *batchv1.Job) {
