@@ -216,13 +216,17 @@ func (op *operation) succeed(plan *cloudprovider.Plan) {
 	}
 }
 
-// nextAudit is spread at random, so that Services ensured together part ways.
+// nextAudit is spread at random, so that Services ensured together part ways. It
+// falls on one of a few rounds, so that audits can share the provider's listings.
 func (op *operation) nextAudit() time.Time {
+	const roundsPerPeriod = 15
 	period := op.opts.AuditPeriod
 	if period <= 0 {
 		return time.Time{}
 	}
-	return op.env.Clock.Now().Add(period - rand.N(period/2+1))
+	round := period / roundsPerPeriod
+	age := op.env.Clock.Since(op.started) + period - rand.N(period/2-round+1)
+	return op.started.Add(age.Truncate(round))
 }
 
 // scheduleRecheck backs off, because what a provider waits for may never come.
