@@ -2,6 +2,7 @@ package aws_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -59,8 +60,8 @@ func (w *world) seeBalancersInAnotherVPC() {
 		Transport: transport,
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = target.Scheme, target.Host },
 		ModifyResponse: func(r *http.Response) error {
-			defer r.Body.Close()
 			body, err := io.ReadAll(r.Body)
+			err = errors.Join(err, r.Body.Close())
 			r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte(w.account.VPC()), []byte("vpc-other"))))
 			r.Header.Del("Content-Length")
 			return err
