@@ -45,6 +45,8 @@ type LoadBalancerTraits struct {
 	Finalizers []string
 	// CreateWindow is how long a create whose outcome is unknown can take to
 	// show in reads. Until then, finding nothing does not end a deletion.
+	// A deletion in that time starts it again, because a provider that trusts
+	// its own writes would miss a create that lands after one.
 	CreateWindow time.Duration
 }
 

@@ -91,6 +91,11 @@ func (p *Plan) Add(change Change, after ...*Change) *Change {
 // Changes gives the changes in the order in which they were added.
 func (p *Plan) Changes() []*Change { return slices.Clone(p.changes) }
 
+// Deletes reports whether any of the changes is a [Delete].
+func (p *Plan) Deletes() bool {
+	return slices.ContainsFunc(p.changes, func(c *Change) bool { return c.Verb == Delete })
+}
+
 // Warn adds a warning, which becomes an Event on the Service.
 func (p *Plan) Warn(reason, format string, args ...any) {
 	p.mu.Lock()

@@ -155,7 +155,7 @@ func (e *exportedBalancers) EnsureLoadBalancerDeleted(ctx context.Context, _ str
 		return exportError(err)
 	}
 	if unsettled > 0 {
-		return exportError(cloudprovider.Pending(unsettled, errors.New("an unanswered create may still take effect")))
+		return exportError(cloudprovider.Pending(max(unsettled, e.unsettled(svc)), errors.New("an unanswered create may still take effect")))
 	}
 	if err := e.store(svc, e.withoutFinalizers(svc, nil)); !apierrors.IsNotFound(err) {
 		return err
@@ -164,8 +164,9 @@ func (e *exportedBalancers) EnsureLoadBalancerDeleted(ctx context.Context, _ str
 }
 
 func (e *exportedBalancers) apply(ctx context.Context, svc *v1.Service, plan *cloudprovider.Plan) error {
+	hidesCreate := plan.Deletes() && e.unsettled(svc) > 0
 	err := plan.Apply(ctx)
-	if failed, ok := errors.AsType[*cloudprovider.ApplyError](err); ok && failed.CreateUnknown {
+	if failed, ok := errors.AsType[*cloudprovider.ApplyError](err); hidesCreate || (ok && failed.CreateUnknown) {
 		e.mu.Lock()
 		e.createsEnd[svc.UID] = e.clock.Now().Add(e.traits.CreateWindow)
 		e.mu.Unlock()

@@ -201,6 +201,10 @@ func (op *operation) apply(ctx context.Context, plan *cloudprovider.Plan) error 
 			op.lb.createsEnd = op.lb.writesEnd
 		}
 	}
+	if plan.Deletes() && op.began.Before(op.settled(op.lb.createsEnd)) {
+		// The provider may trust this deletion over a create that lands after it.
+		op.lb.createsEnd = op.env.Clock.Now().Add(op.traits.CreateWindow)
+	}
 	for _, warning := range slices.Compact(plan.Warnings()) {
 		op.env.Events.Event(op.lb.latest, v1.EventTypeWarning, warning.Reason, warning.Message)
 	}
