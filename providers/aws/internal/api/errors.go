@@ -32,6 +32,14 @@ func Ignore(err error, codes ...string) error {
 	return err
 }
 
+// IgnoreDenied gives nil for a denied permission, and else err.
+func IgnoreDenied(err error) error {
+	if errors.Is(err, cloudprovider.ErrNotPermitted) {
+		return nil
+	}
+	return err
+}
+
 // WarnIfDenied is for an action that common policies lack. It turns a denial
 // into a warning that says what is lost, and gives any other error back.
 func WarnIfDenied(plan *cloudprovider.Plan, err error, loss string) error {

@@ -2,13 +2,13 @@ package classic
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
 	"github.com/isobar-k8s/isobar/providers/internal/naming"
 )
@@ -40,7 +40,7 @@ func (k *Kind) List(ctx context.Context, since time.Time, groups secgroup.Groups
 		}
 	}
 	tags, err := k.describeTags(ctx, names)
-	if err != nil && !errors.Is(err, cloudprovider.ErrNotPermitted) {
+	if err = api.IgnoreDenied(err); err != nil {
 		return nil, err
 	}
 	return k.Judge(slices.Collect(maps.Values(entries)), tags), nil

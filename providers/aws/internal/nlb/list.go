@@ -53,7 +53,7 @@ func (k *Kind) listStanding(ctx context.Context, all map[string]balancer, groups
 		}
 	}
 	tagsByARN, err := k.describeTags(ctx, slices.Collect(maps.Keys(names)))
-	if err = unlessDenied(err); err != nil {
+	if err = api.IgnoreDenied(err); err != nil {
 		return nil, err
 	}
 	tagsByName := map[string]cluster.Tags{}

@@ -2,7 +2,6 @@ package nlb
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
 	"github.com/isobar-k8s/isobar/cloudprovider"
+	"github.com/isobar-k8s/isobar/providers/aws/internal/api"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/cluster"
 	"github.com/isobar-k8s/isobar/providers/aws/internal/secgroup"
 	"github.com/isobar-k8s/isobar/providers/internal/naming"
@@ -35,22 +35,15 @@ func (p *planner) planMarks(own secgroup.Group) []*cloudprovider.Change {
 	for _, group := range p.ours {
 		marks = append(marks, p.add(cloudprovider.Update, groupResource(group.name), detail, func(ctx context.Context) error {
 			_, err := p.ELBv2.AddTags(ctx, &elbv2.AddTagsInput{ResourceArns: []string{group.arn}, Tags: elbTags(mark)})
-			return unlessDenied(err)
+			return api.IgnoreDenied(err)
 		}))
 	}
 	if own.ID != "" && own.Tags[remnantTag] != p.req.Name {
 		marks = append(marks, p.add(cloudprovider.Update, "security group "+own.Name, detail, func(ctx context.Context) error {
-			return unlessDenied(p.Groups.Tag(ctx, own.ID, mark))
+			return api.IgnoreDenied(p.Groups.Tag(ctx, own.ID, mark))
 		}))
 	}
 	return marks
-}
-
-func unlessDenied(err error) error {
-	if errors.Is(err, cloudprovider.ErrNotPermitted) {
-		return nil
-	}
-	return err
 }
 
 // idleGroupTags gives, by ARN, the tags of the target groups that could be
@@ -67,7 +60,7 @@ func (k *Kind) idleGroupTags(ctx context.Context, since time.Time) (map[string]c
 		}
 	}
 	tags, err := k.describeTags(ctx, idle)
-	if err = unlessDenied(err); err != nil {
+	if err = api.IgnoreDenied(err); err != nil {
 		return nil, fmt.Errorf("read the tags of unused target groups: %w", err)
 	}
 	return tags, nil
