@@ -157,15 +157,20 @@ func TestRulesOfOthersAreLeftAlone(t *testing.T) {
 	w.Expect(w.sources(nodes)).To(ConsistOf(nodes, extra, "0.0.0.0/0"))
 }
 
+// swapGroupByHand makes a group the only one on a CLB, and opens the Nodes to it.
+func (w *world) swapGroupByHand(svc *v1.Service, groupID string) {
+	w.authorize(w.account.NodeSecurityGroup(), allFrom(groupID))
+	must(w.elb.ApplySecurityGroupsToLoadBalancer(w.t.Context(), &elb.ApplySecurityGroupsToLoadBalancerInput{
+		LoadBalancerName: new(cloudprovider.LoadBalancerName(svc)), SecurityGroups: []string{groupID},
+	}))
+}
+
 func TestAGroupAttachedByHandKeepsItsRule(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	svc, foreign, nodes := w.service("web"), w.group("foreign"), w.account.NodeSecurityGroup()
 	w.ensure(svc)
-	w.authorize(nodes, allFrom(foreign))
-	must(w.elb.ApplySecurityGroupsToLoadBalancer(t.Context(), &elb.ApplySecurityGroupsToLoadBalancerInput{
-		LoadBalancerName: new(cloudprovider.LoadBalancerName(svc)), SecurityGroups: []string{foreign},
-	}))
+	w.swapGroupByHand(svc, foreign)
 	w.Clock.Advance(settle)
 	w.Expect(describe(w.ensure(svc))).To(ConsistOf(ContainSubstring("replace the security groups")))
 	w.Expect(w.sources(nodes)).To(ContainElement(foreign))

@@ -14,7 +14,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	. "github.com/onsi/gomega"
@@ -148,10 +147,7 @@ func TestAGroupSwappedByHandKeepsItsRuleAfterARestart(t *testing.T) {
 			w := newWorld(t)
 			svc, foreign, nodes := w.service("web"), w.group("foreign"), w.account.NodeSecurityGroup()
 			w.ensure(svc)
-			w.authorize(nodes, allFrom(foreign))
-			must(w.elb.ApplySecurityGroupsToLoadBalancer(t.Context(), &elb.ApplySecurityGroupsToLoadBalancerInput{
-				LoadBalancerName: new(cloudprovider.LoadBalancerName(svc)), SecurityGroups: []string{foreign},
-			}))
+			w.swapGroupByHand(svc, foreign)
 			w.restart()
 			step(w)
 			w.Expect(w.sources(nodes)).To(ContainElement(foreign))
